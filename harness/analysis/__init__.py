@@ -1,0 +1,1 @@
+"""Tables, ratios and verdicts, all computed from stored runs."""

@@ -1,0 +1,68 @@
+"""Intervals over rounds. One process is one sample: samples inside a process share its luck."""
+
+import math
+from collections.abc import Sequence
+from statistics import median
+from typing import NamedTuple
+
+from scipy.special import stdtrit
+
+from harness.runs.records import DEVICE_TIMER
+
+# The median of normal samples scatters this much more than their mean.
+MEDIAN_ERROR = math.sqrt(math.pi / 2)
+
+
+class Estimate(NamedTuple):
+    """The median of the rounds, and the standard deviation of their logarithms (NaN for one round)."""
+
+    value: float
+    spread: float
+    rounds: float
+
+    @property
+    def variance(self) -> float:
+        return (MEDIAN_ERROR * self.spread) ** 2 / self.rounds if self.rounds > 1 else math.nan
+
+
+class Interval(NamedTuple):
+    """`low` and `high` are NaN where a single round gives no interval."""
+
+    value: float
+    low: float
+    high: float
+
+
+def estimate(values: Sequence[float]) -> Estimate:
+    logs = [math.log(value) for value in values]
+    mean = sum(logs) / len(logs)
+    spread = math.sqrt(sum((x - mean) ** 2 for x in logs) / (len(logs) - 1)) if len(logs) > 1 else math.nan
+    return Estimate(median(values), spread, len(values))
+
+
+def _around(value: float, variance: float, freedom: float, alpha: float) -> Interval:
+    if math.isnan(variance):
+        return Interval(value, math.nan, math.nan)
+    factor = math.exp(min(stdtrit(freedom, 1 - alpha / 2) * math.sqrt(variance), 50))
+    return Interval(value, value / factor, value * factor)
+
+
+def interval(of: Estimate, alpha: float = 0.05) -> Interval:
+    return _around(of.value, of.variance, of.rounds - 1, alpha)
+
+
+def ratio(top: Estimate, bottom: Estimate, alpha: float = 0.05) -> Interval:
+    """`top / bottom` with Welch's interval on the logarithms."""
+    variance = top.variance + bottom.variance
+    freedom = 1.0
+    if variance > 0:
+        freedom = variance**2 / sum(side.variance**2 / (side.rounds - 1) for side in (top, bottom))
+    return _around(top.value / bottom.value, variance, freedom, alpha)
+
+
+def differs(quotient: Interval, method: str) -> bool | None:
+    """Whether a ratio is clear of the noise and of the method's own error. None without an interval."""
+    if math.isnan(quotient.low):
+        return None
+    floor = 1.01 if method == DEVICE_TIMER else 1.05
+    return quotient.low > floor or quotient.high < 1 / floor

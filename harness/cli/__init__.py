@@ -1,0 +1,1 @@
+"""Commands and exit codes. Each command imports its work late, so that --help stays quick."""

@@ -1,0 +1,40 @@
+"""The command line: the list of commands, and errors as one line with exit code 2."""
+
+import sys
+
+import typer
+
+from harness import __version__
+from harness.errors import InputError
+
+app = typer.Typer(
+    help="Compare GPUs, APIs and drivers with tuned and verified CUDA and OpenCL kernels.",
+    epilog="Exit codes: 0 fine; 1 a wrong result, crash, hang or regression; 2 bad input or nothing to run on; "
+    "3 inconclusive.",
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+@app.callback(invoke_without_command=True)
+def root(
+    context: typer.Context, version: bool = typer.Option(False, "--version", help="Print the version.")
+) -> None:
+    if version or not context.invoked_subcommand:
+        typer.echo(f"gpu-harness {__version__}" if version else context.get_help())
+        raise typer.Exit
+
+
+def main() -> None:
+    try:
+        sys.exit(app(prog_name="gpu-harness", standalone_mode=False))
+    except InputError as error:
+        message = str(error)
+    except typer.TyperException as error:
+        message = error.format_message()
+    from harness.report.console import err, plain
+
+    err.print(plain(f"error: {' '.join(message.splitlines())}"), soft_wrap=True)
+    sys.exit(2)

@@ -1,0 +1,1 @@
+"""Output: terminal, CSV, JUnit and HTML."""

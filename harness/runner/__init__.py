@@ -1,0 +1,1 @@
+"""What runs in the parent: planning, supervising workers and writing the run."""

@@ -1,0 +1,1 @@
+"""Records, the run file, and readers of other tools' output."""

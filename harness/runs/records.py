@@ -1,0 +1,210 @@
+"""The lines of a run file. Stored runs must keep opening: add fields with defaults, and rename none."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from harness.errors import Status
+
+FORMAT = 1
+
+Api = Literal["cuda", "opencl"]
+Backend = Literal["cuda", "opencl", "cpu"]
+Math = Literal["relaxed", "strict"]
+Unit = Literal["GB/s", "GFLOP/s", "GOP/s", "us", "ns"]
+Config = dict[str, int]
+Positive = Annotated[float, Meta(gt=0)]
+
+APIS: tuple[Api, ...] = ("cuda", "opencl")
+NAMES = {"cuda": "CUDA", "opencl": "OpenCL", "cpu": "CPU"}
+TIME_UNITS = {"us": 1e6, "ns": 1e9}
+
+DEVICE_TIMER = "device timer"
+HOST_CLOCK = "host clock"
+
+
+def figure(seconds: float, work: float, unit: str) -> float:
+    """A duration as a figure: the time for one piece of work, or 10^9 pieces a second."""
+    return seconds / work * TIME_UNITS[unit] if unit in TIME_UNITS else work / seconds / 1e9
+
+
+def format_config(config: Config) -> str:
+    return " ".join(f"{name}={value}" for name, value in config.items())
+
+
+class Side(Struct, kw_only=True, omit_defaults=True):
+    """A card as one API sees it. Sizes are in bytes."""
+
+    backend: Api
+    name: str
+    kind: Literal["gpu", "cpu"]
+    driver: str
+    platform: str
+    compiler: str
+    locator: tuple[int, ...]
+    compute_units: int
+    clock_mhz: float
+    memory: int
+    max_allocation: int
+    local_memory: int
+    max_group_size: int
+    max_groups: int = 2**31 - 1
+    address_bits: int = 64
+    features: tuple[str, ...] = ()  # of fp64, fp16, strict, ptx
+    vendor: str = ""
+    chip: str = ""  # "sm_90", or AMD's code name
+    pci: str = ""
+    ecc: bool | None = None
+    cache: int = 0
+    memory_gbps: float = 0
+    loader: dict[str, str] = {}  # environment that hides the other drivers, where one of them is broken
+
+
+class Card(Struct, kw_only=True, omit_defaults=True):
+    index: int
+    name: str
+    kind: Literal["gpu", "cpu"]
+    sides: dict[Api, Side]
+    missing: dict[Api, str] = {}  # why an API does not reach the card, and what to do
+    architecture: str = ""
+    pci: str = ""
+    ecc: bool | None = None
+    cache: int = 0
+    peaks: dict[str, float] = {}  # memory and local in GB/s; fp16, fp32, fp64 and int32 in 10^9 a second
+    warnings: list[str] = []
+
+
+class Options(Struct, kw_only=True, omit_defaults=True, frozen=True):
+    """What the user asked `run` for."""
+
+    names: tuple[str, ...] = ()
+    device: str | None = None
+    backend: Api | None = None
+    size: int | None = None
+    quick: bool = False
+    exhaustive: bool = False
+    rounds: int | None = None
+    config: Config = {}
+    math: Math = "relaxed"
+    shapes: tuple[str, ...] = ()
+    precision: Literal["single", "double"] | None = None
+    transforms: int = 1
+    timeout: float = 30
+    seed: int = 1
+    label: str = ""
+
+
+class Record(Struct, kw_only=True, omit_defaults=True, tag_field="record", tag=str.lower):
+    pass
+
+
+class Header(Record, kw_only=True):
+    format: int
+    id: str
+    started: str  # ISO 8601, UTC
+    version: str
+    options: Options
+    environment: dict[str, str]
+    cards: list[Card]
+
+
+class Declared(Record, kw_only=True):
+    """What a benchmark's figures were measured with."""
+
+    benchmark: str
+    variant: str = ""
+    hashes: dict[Api, str]
+    path: str = ""  # of a user's declaration
+    peak: str = ""  # the key in `Card.peaks` that bounds it
+    x: float | None = None  # its place in a sweep: bytes of working set, or operations for each byte
+
+
+class Trial(Record, kw_only=True):
+    """One configuration tried while tuning. `value` ranks it and is no reported figure."""
+
+    card: int
+    backend: Backend
+    benchmark: str
+    variant: str = ""
+    size: int
+    config: Config
+    stage: Literal["search", "final"] = "search"
+    status: Status = "ok"
+    value: float | None = None
+    reason: str = ""
+
+
+class Sensors(Struct, kw_only=True, omit_defaults=True):
+    clock_mhz: float | None = None
+    memory_mhz: float | None = None
+    temperature_c: float | None = None
+    watts: float | None = None
+    busy_percent: float | None = None
+    throttle: tuple[str, ...] = ()
+
+
+class Measurement(Record, kw_only=True):
+    """One figure's samples from one process. `figure(sample, work, unit)` converts them."""
+
+    card: int = 0
+    backend: Backend = "cpu"
+    round: int = 0
+    benchmark: str
+    variant: str = ""
+    size: int = 0
+    metric: str
+    method: str = ""
+    library: str = ""  # empty for a kernel pair
+    unit: Unit
+    status: Status = "ok"
+    reason: str = ""
+    samples: list[Positive] = []  # seconds
+    rejected: int = 0
+    work: Positive = 1
+    config: Config = {}
+    math: str = ""
+    error: float | None = None  # against the reference, where the result is not exact
+    bound_us: float | None = None  # the method's own error
+    wanted_size: int = 0  # where the device needed a smaller size
+    footprint: int = 0  # bytes that the launches cycle through, for figures that a cache can flatter
+    informative: bool = False  # `check` gives no verdict on its speed
+    resources: dict[str, int | str] = {}  # registers, local_bytes, private_bytes, binary
+    sensors: Sensors | None = None
+
+
+class Power(Record, kw_only=True):
+    """A kernel launched back to back for long enough that the power sensor sees it."""
+
+    card: int
+    backend: Backend
+    benchmark: str
+    variant: str = ""
+    size: int
+    value: float
+    watts: Positive
+
+
+class Soak(Record, kw_only=True):
+    """A few seconds of a soak test on one API."""
+
+    card: int
+    backend: Api
+    seconds: float  # since the start
+    status: Status = "ok"
+    reason: str = ""
+    exact: int = 0
+    rounded: int = 0
+    wrong: int = 0
+    gbps: float | None = None
+    gflops: float | None = None
+    answer: str = ""  # hash of the floating-point result, to set the APIs against each other
+    sensors: Sensors | None = None
+
+
+class End(Record, kw_only=True):
+    """Absent from an interrupted run."""
+
+    seconds: float
+
+
+Line = Header | Declared | Trial | Measurement | Power | Soak | End
