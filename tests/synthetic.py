@@ -1,0 +1,133 @@
+"""Stored runs with chosen figures, written through the real records and store. No driver is needed."""
+
+import math
+import random
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from harness import __version__
+from harness.runs.records import (
+    APIS,
+    DEVICE_TIMER,
+    FORMAT,
+    HOST_CLOCK,
+    TIME_UNITS,
+    Card,
+    Declared,
+    End,
+    Header,
+    Measurement,
+    Options,
+    Power,
+    Side,
+    Trial,
+)
+from harness.runs.store import Run, create_run, new_id
+
+
+@dataclass
+class Figure:
+    """One row of a run. `fields` are further fields of its Measurements, such as status or math."""
+
+    benchmark: str = "reduction"
+    value: float = 1000
+    unit: str = "GB/s"
+    metric: str = "bandwidth"
+    size: int = 2**24
+    variant: str = ""
+    method: str = DEVICE_TIMER
+    backends: Sequence[str] = APIS
+    source: str = "aaaa"  # the kernels' hash
+    peak: str = "memory"
+    watts: float | None = None
+    fields: dict[str, Any] = field(default_factory=dict)
+
+
+def typical(speed: float = 1) -> list[Figure]:
+    """A figure of each kind, on a card `speed` times as fast."""
+    return [
+        Figure("reduction", 1000 * speed, watts=200),
+        Figure("memset", 900 * speed),
+        Figure("vector_add", 1100 * speed),
+        Figure("leibniz_sp", 9000 * speed, "GFLOP/s", "throughput", peak="fp32"),
+        Figure("latency", 8 / speed, "us", "round_trip", 0, method=HOST_CLOCK, peak=""),
+        Figure("latency", 30 / speed, "us", "round_trip", 0, "after idle", HOST_CLOCK, peak=""),
+        Figure("fft", 20 / speed, "us", "device", 2**20, "real 1024x1024 single", peak=""),
+    ]
+
+
+def make_card(name: str = "Card A", driver: str = "1.0", index: int = 0, apis: Sequence[str] = APIS) -> Card:
+    sides = {
+        api: Side(
+            backend=api,
+            name=name,
+            kind="gpu",
+            driver=driver,
+            platform="Synthetic",
+            compiler="cc 1",
+            locator=(index,),
+            compute_units=16,
+            clock_mhz=1000,
+            memory=2**33,
+            max_allocation=2**31,
+            local_memory=2**15,
+            max_group_size=1024,
+        )
+        for api in apis
+    }
+    peaks = {"memory": 4000.0, "fp32": 40000.0}
+    return Card(index=index, name=name, kind="gpu", sides=sides, architecture="Synthetic", peaks=peaks)
+
+
+def write_run(
+    folder: Path,
+    figures: Iterable[Figure] | None = None,
+    *,
+    cards: Sequence[Card] = (),
+    rounds: int = 5,
+    samples: int = 3,
+    trials: int = 0,
+    noise: float = 0.001,
+    seed: int = 0,
+    started: str = "2026-01-01T00:00:00+00:00",
+    label: str = "",
+    environment: dict[str, str] | None = None,
+    complete: bool = True,
+) -> Run:
+    """Every card gets every figure. `noise` is the standard deviation of a round's logarithm."""
+    cards = list(cards) or [make_card()]
+    header = Header(
+        format=FORMAT,
+        id=new_id(),
+        started=started,
+        version=__version__,
+        options=Options(label=label),
+        environment={"cpu": "Test CPU"} | (environment or {}),
+        cards=cards,
+    )
+    run = create_run(folder, header)
+    chance = random.Random(seed)
+    for f in typical() if figures is None else figures:
+        hashes = dict.fromkeys(APIS, f.source)
+        run.append(Declared(benchmark=f.benchmark, variant=f.variant, hashes=hashes, peak=f.peak))
+        work = 1 if f.unit in TIME_UNITS else 1e9
+        seconds = f.value / TIME_UNITS[f.unit] if f.unit in TIME_UNITS else 1 / f.value
+        for card, backend in [(c, b) for c in cards for b in f.backends if b in (*c.sides, "cpu")]:
+            where = {"card": card.index, "backend": backend}
+            where |= {"benchmark": f.benchmark, "variant": f.variant, "size": f.size}
+            for number in range(rounds):
+                taken = [seconds * math.exp(chance.gauss(0, noise))] * samples
+                fields = {"metric": f.metric, "method": f.method, "unit": f.unit, "math": "relaxed"}
+                fields |= {"round": number, "work": work, "config": {"GROUP": 256}}
+                fields["samples"] = taken if f.fields.get("status", "ok") == "ok" else []
+                run.append(Measurement(**where, **fields | f.fields))
+            if f.watts:
+                run.append(Power(**where, value=f.value, watts=f.watts))
+    for number in range(trials):
+        where = {"card": cards[0].index, "backend": next(iter(cards[0].sides)), "size": 2**24}
+        run.append(Trial(**where, benchmark="reduction", config={"GROUP": number + 1}, value=number + 1.0))
+    if complete:
+        run.append(End(seconds=1))
+    return run
