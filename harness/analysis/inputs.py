@@ -1,0 +1,117 @@
+"""Runs, folders of runs and other tools' files as one table."""
+
+import gc
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from harness.analysis.table import frame, summarize
+from harness.errors import InputError
+from harness.runs.figures import Row
+from harness.runs.foreign import REFERENCE, read_foreign
+from harness.runs.store import Run, read_run
+
+MOST_FILES = 2000
+MOST_BYTES = 2**30
+SUFFIXES = (".jsonl", ".csv", ".tsv", ".log", ".txt", ".out", ".json", ".xml")
+
+# What tells one card, as one API saw it in one run or file, from the others.
+SERIES = ["run", "card", "device", "backend", "driver", "origin", "label"]
+
+
+@dataclass
+class Inputs:
+    """In `table`, a foreign row's `run` is its file's name, or "reference"."""
+
+    table: pd.DataFrame
+    runs: list[Run]
+    warnings: list[str]
+
+
+def read_inputs(paths: Sequence[Path], reference: bool = False) -> Inputs:
+    """Rows keep the order of `paths`. A run counts once, however often it or its CSV is given."""
+    files = _files(paths)
+    # Runs are millions of objects with no cycles, which the collector would walk again and again.
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        return _read(files, reference)
+    finally:
+        if collecting:
+            gc.enable()
+
+
+def _read(files: dict[Path, bool], reference: bool) -> Inputs:
+    warnings: list[str] = []
+    stored = {path: read_run(path) for path in files if _is_run(path)}
+    runs: dict[str, Run] = {}
+    for run in stored.values():
+        runs.setdefault(run.header.id, run)
+    tables, seen = [], set(runs)
+    for path, named in files.items():
+        if path in stored:
+            if runs[stored[path].header.id] is stored[path]:
+                tables.append(_summary(stored[path], warnings))
+            continue
+        try:
+            rows = [row for row in read_foreign(path, warnings) if row.get("run") not in seen]
+        except InputError as error:
+            if named:
+                raise
+            warnings.append(f"left out {error}")
+            continue
+        tables.append(_named(rows, str(path) if path.name in seen else path.name))
+        seen |= set(tables[-1]["run"])
+    if reference:
+        tables.append(_named(read_foreign(REFERENCE, warnings), "reference"))
+    tables = [table for table in tables if len(table)]
+    return Inputs(pd.concat(tables, ignore_index=True) if tables else frame([]), [*runs.values()], warnings)
+
+
+def _named(rows: list[Row], name: str) -> pd.DataFrame:
+    return frame({"run": name} | row for row in rows)
+
+
+def _summary(run: Run, warnings: list[str]) -> pd.DataFrame:
+    if not run.complete:
+        warnings.append(f"{run.path} was interrupted, so figures may be missing")
+    return summarize(run)
+
+
+def _is_run(path: Path) -> bool:
+    if path.suffix.lower() == ".jsonl" or not path.is_file():
+        return path.suffix.lower() == ".jsonl"
+    with path.open("rb") as file:
+        return file.read(20).startswith(b'{"record":"header"')
+
+
+def _files(paths: Sequence[Path]) -> dict[Path, bool]:
+    """Each file once, and whether it was named rather than found in a folder."""
+    found: dict[Path, tuple[Path, bool]] = {}
+    total = 0
+    try:
+        for path in paths:
+            for file in _listing(path) if path.is_dir() else [path]:
+                if file.is_file():
+                    file.open("rb").close()
+                size = file.stat().st_size
+                if file.resolve() not in found:
+                    found[file.resolve()] = (file, file is path)
+                    total += size
+                if len(found) > MOST_FILES or total > MOST_BYTES:
+                    raise InputError(
+                        f"{file} takes the input past the limit of {MOST_FILES:,} files or 1 GiB"
+                    )
+    except OSError as error:
+        raise InputError(f"cannot read {error.filename}: {error.strerror}") from None
+    return dict(found.values())
+
+
+def _listing(folder: Path) -> Iterator[Path]:
+    files = sorted(path for path in folder.iterdir() if path.suffix.lower() in SUFFIXES and path.is_file())
+    files = [path for path in files if not path.name.startswith(".")]
+    if not files:
+        raise InputError(f"{folder} holds no runs")
+    return (path for path in files if path.suffix != ".csv" or not path.with_suffix(".jsonl").exists())
