@@ -6,19 +6,18 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
+from msgspec.structs import replace
 
 from harness.analysis.table import frame, summarize
 from harness.errors import InputError
 from harness.runs.figures import Row
 from harness.runs.foreign import REFERENCE, read_foreign
+from harness.runs.records import Measurement
 from harness.runs.store import Run, read_run
 
 MOST_FILES = 2000
 MOST_BYTES = 2**30
 SUFFIXES = (".jsonl", ".csv", ".tsv", ".log", ".txt", ".out", ".json", ".xml")
-
-# What tells one card, as one API saw it in one run or file, from the others.
-SERIES = ["run", "card", "device", "backend", "driver", "origin", "label"]
 
 
 @dataclass
@@ -30,30 +29,40 @@ class Inputs:
     warnings: list[str]
 
 
-def read_inputs(paths: Sequence[Path], reference: bool = False) -> Inputs:
-    """Rows keep the order of `paths`. A run counts once, however often it or its CSV is given."""
+def read_inputs(paths: Sequence[Path], reference: bool = False, lean: bool = False) -> Inputs:
+    """Rows keep the order of `paths`. A run counts once, however often it or its CSV is given.
+
+    `lean` runs keep only what `changes.environment` needs, which leaves room for hundreds of them.
+    """
     files = _files(paths)
     # Runs are millions of objects with no cycles, which the collector would walk again and again.
     collecting = gc.isenabled()
     gc.disable()
     try:
-        return _read(files, reference)
+        return _read(files, reference, lean)
     finally:
+        gc.freeze()
         if collecting:
             gc.enable()
 
 
-def _read(files: dict[Path, bool], reference: bool) -> Inputs:
+def _read(files: dict[Path, bool], reference: bool, lean: bool) -> Inputs:
     warnings: list[str] = []
-    stored = {path: read_run(path) for path in files if _is_run(path)}
     runs: dict[str, Run] = {}
-    for run in stored.values():
-        runs.setdefault(run.header.id, run)
-    tables, seen = [], set(runs)
+    tables: dict[Path, pd.DataFrame] = {}
+    stored = dict.fromkeys(filter(_is_run, files))
+    for run in map(read_run, stored):
+        if runs.setdefault(run.header.id, run) is run:
+            tables[run.path] = summarize(run)
+            if not run.complete:
+                warnings.append(f"{run.path} was interrupted, so figures may be missing")
+            if lean:
+                run.records = [
+                    replace(m, samples=[], resources={}) for m in run.all(Measurement) if m.sensors
+                ]
+    seen = set(runs)
     for path, named in files.items():
         if path in stored:
-            if runs[stored[path].header.id] is stored[path]:
-                tables.append(_summary(stored[path], warnings))
             continue
         try:
             rows = [row for row in read_foreign(path, warnings) if row.get("run") not in seen]
@@ -62,22 +71,16 @@ def _read(files: dict[Path, bool], reference: bool) -> Inputs:
                 raise
             warnings.append(f"left out {error}")
             continue
-        tables.append(_named(rows, str(path) if path.name in seen else path.name))
-        seen |= set(tables[-1]["run"])
+        tables[path] = _named(rows, str(path) if path.name in seen else path.name)
+        seen |= set(tables[path]["run"])
+    parts = [tables[path] for path in files if path in tables and len(tables[path])]
     if reference:
-        tables.append(_named(read_foreign(REFERENCE, warnings), "reference"))
-    tables = [table for table in tables if len(table)]
-    return Inputs(pd.concat(tables, ignore_index=True) if tables else frame([]), [*runs.values()], warnings)
+        parts.append(_named(read_foreign(REFERENCE, warnings), "reference"))
+    return Inputs(pd.concat(parts, ignore_index=True) if parts else frame([]), [*runs.values()], warnings)
 
 
 def _named(rows: list[Row], name: str) -> pd.DataFrame:
     return frame({"run": name} | row for row in rows)
-
-
-def _summary(run: Run, warnings: list[str]) -> pd.DataFrame:
-    if not run.complete:
-        warnings.append(f"{run.path} was interrupted, so figures may be missing")
-    return summarize(run)
 
 
 def _is_run(path: Path) -> bool:

@@ -5,6 +5,7 @@ import sys
 import typer
 
 from harness import __version__
+from harness.cli.compare import compare
 from harness.errors import InputError
 
 app = typer.Typer(
@@ -16,6 +17,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+app.command()(compare)
 
 
 @app.callback(invoke_without_command=True)

@@ -28,7 +28,7 @@ _FACTS = [
         r"Precision: (?P<precision>\w+)",
         r"(?:Number of elements:|Resizing array from \d+ to) (?P<elements>\d{1,15})$",
         r"Array size: (?P<array>[\d.]+) (?P<array_unit>\w+)",
-        r"(?P<failed>FAILED validation|Validation failed)",
+        r"(?:FAILED validation of|Validation failed on) (?:(?P<wrong_sum>sum)|(?P<wrong_array>\w))",
     )
 ]
 
@@ -57,7 +57,7 @@ def read(text: str, warnings: list[str]) -> list[Row]:
         if card < 0 or not cells or cells[0].lower() not in NAMES:
             for pattern in _FACTS:
                 if found := pattern.match(line.strip('",;\t')):
-                    facts |= found.groupdict()
+                    facts |= {name: value for name, value in found.groupdict().items() if value}
             continue
         if len(cells) < (8 if separator else 5):
             raise Unreadable(f"line {number} of BabelStream's table is cut short")
@@ -67,8 +67,10 @@ def read(text: str, warnings: list[str]) -> list[Row]:
         if not rate or not re.fullmatch(r"\d{1,15}", table.get("elements", "0")):
             raise Unreadable(f"line {number} of BabelStream's table is damaged: {line[:80]!r}")
         row = _describe(table) | {"card": card, "benchmark": NAMES[cells[0].lower()]}
-        failed = {"status": "wrong", "reason": "BabelStream's validation failed"}
-        rows.append(row | (failed if "failed" in table else {"status": UNVERIFIED, "value": rate * factor}))
+        if "wrong_array" in table or ("wrong_sum" in table and row["benchmark"] == "dot"):
+            rows.append(row | {"status": "wrong", "reason": "BabelStream's validation failed"})
+        else:
+            rows.append(row | {"status": UNVERIFIED, "value": rate * factor})
     return rows
 
 
