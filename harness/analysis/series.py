@@ -1,19 +1,16 @@
 """The things that are compared: each card, as one API saw it in one run or file."""
 
 import re
-from collections import defaultdict, namedtuple
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from harness.analysis.changes import environment
 from harness.analysis.inputs import Inputs
-from harness.analysis.table import COLUMNS
 from harness.errors import InputError
 from harness.runs.records import NAMES
-
-_figure: Callable[..., Any] = namedtuple("Figure", list(COLUMNS))  # type: ignore[misc]
 
 
 @dataclass(eq=False)
@@ -36,7 +33,7 @@ class Series:
 
 def split(inputs: Inputs) -> list[Series]:
     groups = defaultdict(list)
-    for row in map(_figure, *(inputs.table[name].tolist() for name in COLUMNS)):
+    for row in inputs.table.astype(object).itertuples(index=False):
         groups[row.run, row.card, row.device, row.backend, row.driver, row.origin, row.label].append(row)
     facts = {(run.header.id, c.index): environment(run, c) for run in inputs.runs for c in run.header.cards}
     return [Series(rows, {} if key[3] == "cpu" else facts.get(key[:2], {})) for key, rows in groups.items()]
@@ -69,12 +66,12 @@ def matching(series: Sequence[Series], text: str) -> list[Series]:
     if exact := [s for s in series if wanted in (str(s.number), s.name.casefold())]:
         return exact
     described = {
-        s: f"{s.name} {s.api} {s.about.driver} {s.about.label} {s.about.architecture} {s.about.origin}".casefold()
+        s: " ".join([s.name, s.api, s.about.driver, s.about.label, s.about.architecture, s.about.origin])
         for s in series
     }
     # Whole words go first, so that "A10" is not taken for "A100".
     for pattern in (r"(?<!\w){}(?!\w)", "{}"):
-        words = [re.compile(pattern.format(re.escape(word))) for word in wanted.split()]
+        words = [re.compile(pattern.format(re.escape(word)), re.IGNORECASE) for word in text.split()]
         if found := [s for s in series if all(word.search(described[s]) for word in words)]:
             return found
     file = Path(wanted)

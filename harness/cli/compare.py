@@ -11,7 +11,7 @@ from harness.errors import InputError
 def compare(
     files: Annotated[
         list[Path] | None,
-        Argument(metavar="FILE...", help="Runs, folders of runs, CSVs, or clpeak's or BabelStream's output."),
+        Argument(metavar="FILE", help="Runs, folders of runs, CSVs, or clpeak's or BabelStream's output."),
     ] = None,
     baseline: Annotated[
         str | None, Option(metavar="CARD", help="Its number, file, or words of its name. Default: the first.")

@@ -3,6 +3,7 @@
 import math
 import re
 import textwrap
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
@@ -37,7 +38,12 @@ class Page:
 
 def _page(comparison: Comparison, blocks: Sequence[Block]) -> Page:
     letters: dict[str, str] = {}
-    tables = [(_title(b.about), [_line(s, cell, letters) for s, cell in b.cells.items()]) for b in blocks]
+    titles = Counter(_title(block.about) for block in blocks)
+    tables = []
+    for block in blocks:
+        title = _title(block.about)
+        title += f", by {block.about.method}" if titles[title] > 1 else ""
+        tables.append((title, [_line(s, cell, letters) for s, cell in block.cells.items()]))
     used = [i for i in range(len(HEADINGS)) if i < 3 or any(r[i] for _, rows in tables for r in rows)]
     changes = [
         (f"{fact}:", "; ".join(f"{value} (#{_ranges(numbers)})" for value, numbers in values.items()))
@@ -106,7 +112,7 @@ def _flat(text: str) -> str:
 
 
 class _Columns:
-    """One set of widths for many tables. Rich's tables take minutes for the lines of a few hundred runs."""
+    """One set of widths for many tables. Rich's tables are too slow for the lines of hundreds of runs."""
 
     def __init__(self, headings: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
         self.left = [heading in LEFT for heading in headings]

@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
-from harness.runs.figures import Unreadable, slug
+from harness.runs.figures import MOST_FIGURES, Unreadable, slug
 
 TITLE_ROWS = 50
 _AMBIGUOUS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
@@ -79,6 +79,8 @@ def read_sheet(text: str, wanted: Collection[str], numeric: Collection[str]) -> 
             raise Unreadable(f"the header on line {start + 1} needs exactly one column for {twice[0]}")
         for raw in reader:
             line, cells = start + reader.line_num, [cell.strip() for cell in raw]
+            if len(sheet.rows) > MOST_FIGURES:
+                raise Unreadable(f"more rows than the limit of {MOST_FIGURES:,} in one file")
             filled = sum(map(bool, cells))
             if filled == 1:
                 sheet.remarks.append(line)

@@ -105,7 +105,7 @@ def _row(entry: Entry) -> Row:
         unit, factor = "ns", 1
     known = next((name for start, name in _BY_WIDTH.items() if re.match(start, test)), None)
     names = (f"clpeak_{test}", metric, METRICS.get(unit, "throughput"))
-    row: Row = {"backend": entry.backend.lower(), "device": entry.device.strip(), "card": entry.card}
+    row: Row = {"backend": entry.backend.strip().lower(), "device": entry.device.strip(), "card": entry.card}
     if known and _WIDTH.fullmatch(metric):
         names, row["config"] = (known, "", names[2]), entry.metric
     elif test in ("transfer_bandwidth", "kernel_launch_latency"):
@@ -131,6 +131,8 @@ def _numbered(entries: list[Entry]) -> list[Entry]:
 def _csv(text: str) -> Iterator[Entry]:
     sheet = read_sheet(text, HEADINGS, ["value"])
     for line, cells in sheet.rows.items():
+        if not (cells["device"] and cells["test"]):
+            raise Unreadable(f"line {line} has no device or no test")
         fields = {name: cells[name] for name in Entry.__struct_fields__ if name in cells and name != "card"}
         value = sheet.number(line, "value") if re.search(r"\d", cells["value"]) else None
         yield msgspec.convert(fields | {"value": value}, Entry)

@@ -7,6 +7,7 @@ from typing import Any
 Row = dict[str, Any]
 
 UNVERIFIED = "unverified"
+MOST_FIGURES = 10_000  # in one file
 SMALLEST, LARGEST = 1e-12, 1e15
 
 METRICS = {"GB/s": "bandwidth", "GFLOP/s": "throughput", "GOP/s": "throughput", "us": "time", "ns": "time"}

@@ -1,14 +1,14 @@
 """Any file that is not a run file, recognised by what it holds, and the reference figures."""
 
+import re
 from pathlib import Path
 
 from harness.errors import InputError
 from harness.runs import babelstream, clpeak, spreadsheet
-from harness.runs.figures import Row, Unreadable
+from harness.runs.figures import MOST_FIGURES, Row, Unreadable
 from harness.runs.store import read_bytes
 
 LARGEST_FILE = 4 * 2**20
-MOST_FIGURES = 20_000
 REFERENCE = Path(__file__).with_name("reference.csv")
 
 
@@ -28,6 +28,8 @@ def _parse(content: bytes, warnings: list[str]) -> list[Row]:
         text = content.decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
     except UnicodeDecodeError:
         raise Unreadable("not UTF-8 text: save it as UTF-8 (in a spreadsheet, as 'CSV UTF-8')") from None
+    # Logs get copied from terminals and web pages, with their colours and no-break spaces.
+    text = re.sub(r"\x1b\[[0-9;]*m", "", text).replace("\xa0", " ")
     if not text.strip():
         raise Unreadable("the file is empty")
     for reader in (babelstream, clpeak, spreadsheet):

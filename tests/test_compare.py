@@ -1,0 +1,219 @@
+"""`compare`, through its command line, on stored runs with known figures."""
+
+import csv
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from markdown_it import MarkdownIt
+from synthetic import Figure, make_card, typical, write_run
+
+from harness.analysis.compare import compare
+from harness.analysis.inputs import read_inputs
+from harness.cli.app import main
+from harness.report.console import out
+
+DATA = Path(__file__).parent / "data" / "foreign"
+
+
+@pytest.fixture
+def command(monkeypatch, capsys):
+    """Returns what was printed, on standard error if the expected exit code is not 0."""
+    monkeypatch.setattr(out, "_width", 80)
+
+    def run(*arguments, code=0):
+        monkeypatch.setattr(sys, "argv", ["gpu-harness", "compare", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        printed = capsys.readouterr()
+        assert (stop.value.code or 0) == code, printed.err
+        return printed.err if code else printed.out
+
+    return run
+
+
+@pytest.fixture
+def wide(command, tmp_path):
+    def run(*arguments):
+        command(*arguments, "--csv", tmp_path / "out" / "wide.csv")
+        return list(csv.DictReader((tmp_path / "out" / "wide.csv").read_text().splitlines()))
+
+    return run
+
+
+@pytest.fixture
+def stored(tmp_path):
+    def write(name, figures=None, driver="1.0", apis=("cuda",), **options):
+        return write_run(tmp_path, figures, cards=[make_card(name, driver, apis=apis)], **options).path
+
+    return write
+
+
+def test_a_card_twice_as_fast_reads_2x_for_rates_and_times(stored, wide, command):
+    slow, fast = stored("Slow"), stored("Fast", typical(2), seed=1)
+    rows = wide(slow, fast)
+    assert len(rows) == len(typical())
+    for row in rows:
+        low, speed, high = (float(row[f"Fast CUDA: {name}"]) for name in ("low", "speed", "high"))
+        assert 1.98 < low < speed < high < 2.02
+        assert (row["Slow CUDA: verdict"], row["Fast CUDA: verdict"]) == ("baseline", "faster")
+    shown = [float(rows[0][f"Fast CUDA{name}"]) for name in ("", ": peak_share", ": per_watt")]
+    assert shown == pytest.approx([2000, 0.5, 10], rel=0.01)
+    assert "2.00x" in command(slow, fast)
+
+
+@pytest.mark.parametrize("choice", ["2", "a10", "A10 CUDA", "9.9", "file"])
+def test_the_baseline_is_chosen_by_number_words_or_file(stored, wide, choice):
+    first, second = stored("A100"), stored("A10", typical(2), "9.9")
+    row = wide(first, second, "--baseline", second if choice == "file" else choice)[0]
+    assert float(row["A100 CUDA: speed"]) == pytest.approx(0.5, rel=0.01)
+
+
+@pytest.mark.parametrize(("gain", "noise"), [(1.005, 0.0001), (1.05, 0.1)])
+def test_a_difference_within_noise_reads_same(stored, wide, gain, noise):
+    files = stored("A", [Figure()], noise=noise), stored("B", [Figure(value=1000 * gain)], noise=noise)
+    assert wide(*files)[0]["B CUDA: verdict"] == "same"
+
+
+@pytest.mark.parametrize(
+    ("figure", "options", "note"),
+    [
+        (Figure(size=2**20), {}, "measured at size 1M; different size"),
+        (Figure(method="host clock"), {}, "different method: host clock against device timer"),
+        (Figure(fields={"math": "strict"}), {}, "different math mode: strict against relaxed"),
+        (Figure(source="bbbb"), {}, "different kernel source"),
+        (Figure(), {"rounds": 1}, "no interval"),
+    ],
+)
+def test_an_unlike_ratio_is_marked_with_its_reason(stored, wide, command, figure, options, note):
+    files = stored("A", [Figure()], noise=0), stored("B", [figure], **options | {"noise": 0})
+    (row,) = wide(*files)
+    assert (row["B CUDA: verdict"], row["B CUDA: low"]) == ("rough", "")
+    assert note in row["B CUDA: notes"]
+    assert "~1.00x" in command(*files)
+    assert note.split("; ")[-1] in command(*files, "--markdown")
+
+
+def test_times_for_different_sizes_give_no_ratio(stored, wide):
+    files = [stored(name, [Figure("mine", 5, "us", size=size)]) for name, size in (("A", 10), ("B", 20))]
+    assert wide(*files)[0]["B CUDA: speed"] == ""
+
+
+def test_a_failed_figure_has_no_value_and_is_not_the_baseline(stored, wide, command):
+    broken = stored("A", [Figure(fields={"status": "wrong", "reason": "off by one"})])
+    files = broken, stored("B"), stored("C")
+    row = wide(*files)[0]
+    assert [row[f"{name} CUDA: verdict"] for name in "ABC"] == ["wrong", "baseline", "same"]
+    assert (row["A CUDA"], row["A CUDA: notes"]) == ("", "off by one")
+    assert "the baseline has no such figure" in command(*files, "--baseline", "1")
+
+
+def test_two_drivers_are_told_apart_and_their_environments_listed(stored, command):
+    old = stored("A", driver="550", environment={"kernel": "6.1", "python": "3.11"})
+    new = stored("A", driver="560", environment={"kernel": "6.8", "python": "3.11"})
+    text = command(old, new)
+    assert "A CUDA 560" in text
+    assert "CUDA driver: 550 (#1); 560 (#2)\nkernel: 6.1 (#1); 6.8 (#2)\n" in text
+    assert "python" not in text
+
+
+def test_reference_figures_meet_ours_at_their_size_and_leibniz_gives_no_ratio(stored, wide):
+    rows = wide(stored("Mine", [Figure(size=2**28), *typical()]), "--reference")
+    (reduction,) = [row for row in rows if row["Tesla K20X (Kepler)"] == "196.85"]
+    assert reduction["size"] == str(2**24)
+    assert float(reduction["Tesla K20X (Kepler): speed"]) == pytest.approx(0.197, rel=0.01)
+    assert "unverified, from published A" in reduction["Tesla K20X (Kepler): notes"]
+    (leibniz,) = [row for row in rows if row["benchmark"] == "leibniz_sp"]
+    assert "656.08" in leibniz.values()
+    assert [value for name, value in leibniz.items() if name.endswith(": speed") and value] == ["1"]
+
+
+def test_the_generations_compare_with_each_other(command):
+    text = command("--reference", "--benchmark", "leibniz_sp")
+    assert "~2.16x" in text
+    assert all(name in text for name in ("Fermi", "Kepler", "GCN 1"))
+
+
+def test_foreign_files_keep_their_origin_and_are_unverified(stored, command):
+    text = command(stored("Mine"), DATA)
+    assert all(f"unverified, from {origin}" in text for origin in ("clpeak", "BabelStream", "spreadsheet"))
+
+
+def test_history_sets_each_driver_against_the_one_before(stored, wide, tmp_path):
+    days = [("3", 900), ("1", 1000), ("1", 1002), ("1", 998), ("2", 900)]
+    for day, (driver, value) in zip((9, 1, 2, 3, 4), days, strict=True):
+        stored("A", [Figure(value=value)], driver, started=f"2026-01-0{day}T00:00:00+00:00")
+    (row,) = wide(tmp_path, "--history")
+    assert [row[f"A CUDA {driver}: verdict"] for driver in "123"] == ["baseline", "slower", "same"]
+    assert float(row["A CUDA 1"]) == pytest.approx(1000, abs=1.5)
+    assert wide(tmp_path, "--history", "--baseline", "1")[0]["A CUDA 3: verdict"] == "slower"
+
+
+def test_history_does_not_hide_a_run_that_failed(stored, wide, tmp_path):
+    stored("A", [Figure(fields={"status": "hung", "reason": "no answer"})])
+    stored("A", [Figure()], started="2026-02-01T00:00:00+00:00")
+    assert wide(tmp_path, "--history")[0]["A CUDA 1.0: notes"] == "1 of 2 runs: no answer"
+
+
+def test_twenty_cards_fit_80_columns_and_detail_is_on_request(tmp_path, command):
+    shapes = [Figure("fft", 5, "us", "plan", variant=f"real {n}x{n} single") for n in range(8)]
+    cards = [make_card(f"NVIDIA RTX PRO 6000 Blackwell Workstation {n}", index=n) for n in range(20)]
+    path = write_run(tmp_path, typical() + shapes, cards=cards, rounds=2).path
+    text = command(path)
+    assert max(map(len, text.splitlines())) <= 80
+    assert "plan" not in text
+    assert "Left out: 9 more" in text
+    assert "real 7x7 single, plan" in command(path, "--all")
+    assert "reduction" not in command(path, "--benchmark", "fft")
+    assert "Workstation 3" not in command(path, "--device", "workstation 12 cuda")
+
+
+def test_users_text_stays_text(stored, wide, command):
+    name = "=1|[b]<i>*x*`y`"
+    files = stored(name, [Figure("@sum")], driver="\x1b[2J"), stored("B", [Figure("@sum")])
+    (row,) = wide(*files)
+    assert (row["benchmark"], f"'{name} CUDA" in row) == ("'@sum", True)
+    text = command(*files)
+    assert name in text
+    assert "\x1b" not in text
+    html = MarkdownIt().enable("table").render(command(*files, "--markdown"))
+    assert "<td>=1|[b]&lt;i&gt;*x*`y` CUDA</td>" in html
+
+
+def test_bad_requests_get_one_line(stored, command):
+    a, b = stored("Card A"), stored("Card B")
+    for arguments, cause in [
+        ([], "nothing to compare"),
+        ([stored("Soak", [])], "no figures"),
+        ([a, "--baseline", "Z"], "no card matches 'Z'"),
+        ([a, b, "--baseline", "card"], "matches several cards"),
+        ([a, "--benchmark", "nope"], "no figures of benchmark 'nope'"),
+        ([a, "--csv", a], "would overwrite an input"),
+        ([a, "--csv", b / "x.csv"], "cannot write"),
+    ]:
+        (line,) = command(*arguments, code=2).splitlines()
+        assert cause in line
+
+
+kinds = st.tuples(
+    st.sampled_from([2**20, 2**24, 2**28]),
+    st.sampled_from(["device timer", "host clock"]),
+    st.sampled_from(["relaxed", "strict"]),
+)
+
+
+@settings(max_examples=40, derandomize=True, deadline=None, database=None)
+@given(st.lists(st.lists(kinds, min_size=1, unique_by=lambda kind: kind[:2]), min_size=2, max_size=3))
+def test_every_figure_is_shown_once_and_only_like_figures_get_a_verdict(tmp_path_factory, runs):
+    folder = tmp_path_factory.mktemp("runs")
+    listed = [[Figure(size=s, method=m, fields={"math": math}) for s, m, math in run] for run in runs]
+    inputs = read_inputs([write_run(folder, figures, rounds=2).path for figures in listed])
+    blocks = compare(inputs).blocks
+    assert sum(len(block.cells) for block in blocks) == len(inputs.table)
+    for block in blocks:
+        base, *others = block.cells.values()
+        for cell in others:
+            alike = all(getattr(cell.row, n) == getattr(base.row, n) for n in ("size", "method", "math"))
+            assert (cell.verdict, bool(cell.notes)) == (("same", False) if alike else ("rough", True))

@@ -1,0 +1,190 @@
+"""Other tools' files, and our own CSV, as rows of the summary table."""
+
+import csv
+import io
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from synthetic import Figure, make_card, typical, write_run
+
+from harness.analysis.inputs import read_inputs
+from harness.analysis.table import COLUMNS, summarize
+from harness.errors import InputError
+from harness.report.csv import write_csv
+
+DATA = Path(__file__).parent / "data" / "foreign"
+HEADER = "device,backend,benchmark,value,unit\n"
+seeded = settings(max_examples=60, derandomize=True, deadline=None, database=None)
+
+
+def figures(path, *names):
+    table = read_inputs([path]).table
+    rows = table.to_dict("records")
+    outcomes = [round(row["value"], 6) if row["status"] == "unverified" else row["status"] for row in rows]
+    return [(*(row[name] for name in names), outcome) for row, outcome in zip(rows, outcomes, strict=True)]
+
+
+def saved(folder, content):
+    path = folder / "figures.csv"
+    path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return path
+
+
+def test_clpeak_1_takes_the_best_width_and_keeps_two_cards_of_one_model_apart():
+    assert figures(DATA / "clpeak-1.log", "card", "benchmark", "metric") == [
+        (1, "reduction", "bandwidth", 120.25),
+        (1, "fp32", "throughput", 1000),
+        (1, "fp64", "throughput", "skipped"),
+        (1, "int32", "throughput", 300),
+        (1, "clpeak_int24", "throughput", 800),
+        (1, "transfer", "to_device", 6.5),
+        (1, "transfer", "to_host", 6.25),
+        (1, "latency", "queued_to_start", 9.5),
+        (2, "fp32", "throughput", 500),
+        (2, "latency", "queued_to_start", "error"),
+    ]
+    assert set(read_inputs([DATA / "clpeak-1.log"]).table["driver"]) == {"12.3 (VM)"}
+
+
+@pytest.mark.parametrize("suffix", ["txt", "csv", "json", "xml"])
+def test_clpeak_2_gives_the_same_rows_in_every_format(suffix):
+    rows = figures(DATA / f"clpeak-2.{suffix}", "device", "backend", "driver", "origin", "benchmark", "unit")
+    assert {row[:4] for row in rows} == {("Beta 200", "cuda", "13.0", "clpeak")}
+    assert [row[4:] for row in rows] == [
+        ("fp32", "GFLOP/s", 2100.25),
+        ("fp16", "GFLOP/s", "skipped"),
+        ("clpeak_matrix_peak", "GFLOP/s", 4500),
+        ("latency", "us", 9.25),
+    ]
+
+
+@pytest.mark.parametrize("suffix", ["txt", "csv"])
+def test_babelstream_gives_the_same_rows_in_both_formats(suffix):
+    rows = figures(DATA / f"babelstream.{suffix}", "device", "backend", "driver", "size", "benchmark")
+    assert {row[:4] for row in rows} == {("Gamma 300", "cuda", "11.4", 2**25)}
+    assert [row[4:] for row in rows] == [("copy", 200.0005), ("vector_add", 210.00025), ("dot", 190)]
+
+
+def test_babelstream_runs_in_one_file_keep_their_own_unit_and_validation(tmp_path):
+    text = (DATA / "babelstream.txt").read_text()
+    second = text.replace("MBytes/sec", "MiB/s").replace("Function", "Validation failed on sum.\nFunction")
+    rows = figures(saved(tmp_path, text + second), "card", "benchmark")
+    assert rows[0] == (0, "copy", 200.0005)
+    assert rows[3] == (1, "copy", pytest.approx(200.0005 * 1.048576))
+    assert rows[5] == (1, "dot", "wrong")
+
+
+@pytest.mark.parametrize("name", ["clpeak-1.log", "clpeak-2.txt", "babelstream.txt"])
+def test_a_pasted_log_gives_the_same_rows(tmp_path, name):
+    lines = (DATA / name).read_text().splitlines()
+    pasted = "\r\n".join(f"\x1b[1m{line.strip()}\x1b[0m".replace(" ", "\xa0") for line in lines)
+    measured = [row for row in figures(DATA / name, "device", "benchmark") if row[-1] != "skipped"]
+    assert set(measured) <= set(figures(saved(tmp_path, pasted), "device", "benchmark"))
+
+
+@seeded
+@given(
+    values=st.lists(st.integers(1, 10**8), min_size=1, max_size=4),
+    separator=st.sampled_from(",;\t"),
+    mark=st.sampled_from(".,"),
+    grouped=st.booleans(),
+    start=st.sampled_from(["", "\ufeff", "My cards\n\n", "\ufeffCards, by value;;\n,,\n"]),
+    ending=st.sampled_from(["\n", "\r\n", "\r", "\n\n"]),
+    order=st.permutations(range(5)),
+)
+def test_any_way_of_saving_a_sheet_gives_its_figures(
+    tmp_path_factory, values, separator, mark, grouped, start, ending, order
+):
+    marks = str.maketrans(".,", ".," if mark == "." else ",.")
+    typed = [format(value / 100, ",.2f" if grouped else ".2f").translate(marks) for value in values]
+    rows = [["Device", " Backend", "Benchmark", "Value", "Unit"], [""] * 5]
+    rows += [[f"Card; {i}, é", "OpenCL", "Vector add", text, "GB/s"] for i, text in enumerate(typed)]
+    text = io.StringIO()
+    csv.writer(text, delimiter=separator, lineterminator=ending).writerows(
+        [r[i] for i in order] for r in rows
+    )
+    path = saved(tmp_path_factory.mktemp("sheet"), start + text.getvalue())
+    assert figures(path, "device", "backend", "benchmark") == [
+        (f"Card; {i}, é", "opencl", "vector_add", value / 100) for i, value in enumerate(values)
+    ]
+
+
+def test_units_are_converted_and_gaps_and_remarks_are_reported(tmp_path):
+    path = saved(tmp_path, HEADER + "A,cuda,fp32,1.5,TFLOPS\nA,cuda,mine,2,ms\nA,cuda,copy,n/a,MB/s\nby me\n")
+    assert figures(path, "unit") == [("GFLOP/s", 1500), ("us", 2000), ("GB/s", "skipped")]
+    assert read_inputs([path]).warnings == [f"{path}: line 5 has a single cell and was left out"]
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("", "is empty"),
+        ("Dear diary\n", "not a run, the output of clpeak or BabelStream"),
+        (HEADER, "holds no figures"),
+        (HEADER.encode("utf-16"), "not UTF-8"),
+        ("device,backend,benchmark,value\nA,cuda,copy,1\n", "no column for unit"),
+        (HEADER + "A,cuda,copy,1,5,GB/s\n", "line 2 has more cells than the header"),
+        (HEADER + 'A,cuda,copy,"1,234",GB/s\n', "line 2: value '1,234' is ambiguous"),
+        (HEADER.replace(",", ";") + "A;cuda;copy;1.234;GB/s\n", "line 2: value '1.234' is ambiguous"),
+        (HEADER + "A,cuda,copy,fast,GB/s\n", "line 2: value 'fast' is not a number"),
+        (HEADER + "A,cuda,copy,-3,GB/s\n", "line 2: value '-3' is outside"),
+        (HEADER + "A,cuda,copy,1e999,GB/s\n", "line 2: value '1e999' is outside"),
+        (HEADER + "A,cuda,copy,3,knots\n", "line 2: unit 'knots'"),
+        (HEADER + ",cuda,copy,3,GB/s\n", "line 2 has no device"),
+        ((DATA / "clpeak-2.xml").read_text()[:300], "clpeak's output is damaged"),
+        ((DATA / "clpeak-2.json").read_text()[:300], "clpeak's output is damaged"),
+        ((DATA / "babelstream.txt").read_text()[:-50], "line 12 of BabelStream's table is cut short"),
+        pytest.param(HEADER + "A,cuda,copy,3,GB/s\n" * 10_002, "limit of 10,000", id="long"),
+        pytest.param("x" * (4 * 2**20 + 1), "limit of 4 MiB", id="oversized"),
+    ],
+)
+def test_bad_input_names_its_cause(tmp_path, content, cause):
+    with pytest.raises(InputError, match=cause):
+        read_inputs([saved(tmp_path, content)])
+
+
+@settings(seeded, max_examples=200)
+@given(st.sampled_from(sorted(DATA.iterdir())), st.data())
+def test_a_damaged_file_gives_usable_figures_or_a_message(tmp_path_factory, path, data):
+    text = path.read_text()
+    start = data.draw(st.integers(0, len(text)))
+    end = start + data.draw(st.integers(0, 40))
+    damaged = text[:start] + data.draw(st.text('",;:<>{}\n\0-e09. ', max_size=6)) + text[end:]
+    try:
+        table = read_inputs([saved(tmp_path_factory.getbasetemp(), damaged)]).table
+    except InputError as error:
+        assert "figures.csv" in str(error)
+    else:
+        assert table["value"].between(1e-30, 1e30).equals(table["status"] == "unverified")
+
+
+@pytest.mark.parametrize("form", [{}, {"sep": ";", "decimal": ",", "encoding": "utf-8-sig"}])
+def test_our_csv_reads_back_as_its_run(tmp_path, form):
+    wrong = Figure("copy", fields={"status": "wrong", "reason": "-1 at index 3"})
+    table = summarize(write_run(tmp_path, [*typical(), wrong], cards=[make_card("=Card")], label="+new"))
+    path = tmp_path / "copy.csv"
+    table.to_csv(path, index=False, **form) if form else write_csv(table, path)
+    pd.testing.assert_frame_equal(read_inputs([path]).table, table, check_dtype=False, rtol=1e-6)
+
+
+def test_a_run_counts_once_and_a_folder_may_hold_other_files(tmp_path):
+    run = write_run(tmp_path, complete=False)
+    twin = run.path.with_suffix(".csv")
+    write_csv(summarize(run), twin)
+    write_run(tmp_path, [])
+    (tmp_path / "notes.txt").write_text("remember the fan")
+    inputs = read_inputs([twin, tmp_path, run.path])
+    assert list(inputs.table.columns) == list(COLUMNS)
+    assert (len(inputs.table), len(inputs.runs)) == (len(summarize(run)), 2)
+    assert "interrupted" in inputs.warnings[0]
+    assert "notes.txt" in inputs.warnings[1]
+
+
+def test_missing_files_and_empty_folders_are_named(tmp_path):
+    with pytest.raises(InputError, match=r"cannot read .*gone\.jsonl"):
+        read_inputs([tmp_path / "gone.jsonl"])
+    with pytest.raises(InputError, match="holds no runs"):
+        read_inputs([tmp_path])
