@@ -103,9 +103,7 @@ def test_any_way_of_saving_a_sheet_gives_its_figures(
     rows = [["Device", " Backend", "Benchmark", "Value", "Unit"], [""] * 5]
     rows += [[f"Card; {i}, é", "OpenCL", "Vector add", text, "GB/s"] for i, text in enumerate(typed)]
     text = io.StringIO()
-    csv.writer(text, delimiter=separator, lineterminator=ending).writerows(
-        [r[i] for i in order] for r in rows
-    )
+    csv.writer(text, delimiter=separator, lineterminator=ending).writerows([r[i] for i in order] for r in rows)
     path = saved(tmp_path_factory.mktemp("sheet"), start + text.getvalue())
     assert figures(path, "device", "backend", "benchmark") == [
         (f"Card; {i}, é", "opencl", "vector_add", value / 100) for i, value in enumerate(values)

@@ -25,11 +25,7 @@ def environment(run: Run, card: Card) -> dict[str, str]:
             facts[name] = f"{median(clocks):.0f} MHz"
     if readings:
         facts["throttling"] = ", ".join(sorted({reason for r in readings for reason in r.throttle})) or "none"
-    return (
-        facts
-        | {"math mode": run.header.options.math, "gpu-harness": run.header.version}
-        | run.header.environment
-    )
+    return facts | {"math mode": run.header.options.math, "gpu-harness": run.header.version} | run.header.environment
 
 
 def differences(environments: Sequence[dict[str, str]]) -> dict[str, list[str]]:

@@ -101,9 +101,7 @@ def _blocks(series: Sequence[Series], benchmarks: Sequence[str]) -> list[Block]:
     present = {name: place for place, name in enumerate(dict.fromkeys(key[0] for key in groups))}
     if unknown := [name for name in benchmarks if name not in present]:
         raise InputError(f"no figures of benchmark {unknown[0]!r}; there are {', '.join([*present][:30])}")
-    keys = sorted(
-        (key for key in groups if not benchmarks or key[0] in benchmarks), key=lambda k: present[k[0]]
-    )
+    keys = sorted((key for key in groups if not benchmarks or key[0] in benchmarks), key=lambda k: present[k[0]])
     return [block for key in keys for block in _line_up(groups[key])]
 
 
@@ -112,10 +110,7 @@ def _line_up(group: dict[Series, list[Any]]) -> list[Block]:
     by_size: dict[int, list[Block]] = defaultdict(list)
     for s in sorted(group, key=lambda s: (-len(group[s]), not group[s][0].size)):
         # Rows with an exact match choose first.
-        exact = {
-            row: [b.about.method == row.method for b in by_size.get(row.size, [])[:FEW_SIZES]]
-            for row in group[s]
-        }
+        exact = {row: [b.about.method == row.method for b in by_size.get(row.size, [])[:FEW_SIZES]] for row in group[s]}
         for row in sorted(group[s], key=lambda row: (not any(exact[row]), not exact[row])):
             sizes = list(by_size) if len(by_size) <= FEW_SIZES else [row.size]
             free = [block for size in sizes for block in by_size[size][:FEW_SIZES] if s not in block.cells]
@@ -165,9 +160,7 @@ def _judge(cell: Cell, base: Any, sources: Sources) -> None:
 def _unlike(row: Any, base: Any, sources: Sources) -> list[str]:
     reasons = []
     if row.size != base.size:
-        reasons.append(
-            "different size from the baseline" if row.size and base.size else "size unknown, and may differ"
-        )
+        reasons.append("different size from the baseline" if row.size and base.size else "size unknown, and may differ")
     if row.method != base.method:
         reasons.append(f"different method: {row.method} against {base.method}")
     if row.origin == base.origin:

@@ -57,9 +57,7 @@ def _read(files: dict[Path, bool], reference: bool, lean: bool) -> Inputs:
             if not run.complete:
                 warnings.append(f"{run.path} was interrupted, so figures may be missing")
             if lean:
-                run.records = [
-                    replace(m, samples=[], resources={}) for m in run.all(Measurement) if m.sensors
-                ]
+                run.records = [replace(m, samples=[], resources={}) for m in run.all(Measurement) if m.sensors]
     seen = set(runs)
     for path, named in files.items():
         if path in stored:
@@ -104,9 +102,7 @@ def _files(paths: Sequence[Path]) -> dict[Path, bool]:
                     found[file.resolve()] = (file, file is path)
                     total += size
                 if len(found) > MOST_FILES or total > MOST_BYTES:
-                    raise InputError(
-                        f"{file} takes the input past the limit of {MOST_FILES:,} files or 1 GiB"
-                    )
+                    raise InputError(f"{file} takes the input past the limit of {MOST_FILES:,} files or 1 GiB")
     except OSError as error:
         raise InputError(f"cannot read {error.filename}: {error.strerror}") from None
     return dict(found.values())

@@ -102,7 +102,7 @@ def summarize(run: Run) -> pd.DataFrame:
         row["device"] = card.name if side else header.environment.get("cpu", "CPU")
         if side:
             row |= {"driver": side.driver, "architecture": card.architecture}
-        if side and about:
+        if side and about and not first.library:
             row |= {
                 "source": about.hashes.get(side.backend),
                 "x": about.x,

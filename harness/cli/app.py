@@ -1,10 +1,12 @@
 """The command line: the list of commands, and errors as one line with exit code 2."""
 
+import io
 import sys
 
 import typer
 
 from harness import __version__
+from harness.cli import run
 from harness.cli.compare import compare
 from harness.errors import InputError
 
@@ -17,19 +19,23 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+app.command()(run.run)
+app.command()(run.show)
+app.command()(run.devices)
+app.command("list")(run.list_benchmarks)
 app.command()(compare)
 
 
 @app.callback(invoke_without_command=True)
-def root(
-    context: typer.Context, version: bool = typer.Option(False, "--version", help="Print the version.")
-) -> None:
+def root(context: typer.Context, version: bool = typer.Option(False, "--version", help="Print the version.")) -> None:
     if version or not context.invoked_subcommand:
         typer.echo(f"gpu-harness {__version__}" if version else context.get_help())
         raise typer.Exit
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
     try:
         sys.exit(app(prog_name="gpu-harness", standalone_mode=False))
     except InputError as error:

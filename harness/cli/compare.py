@@ -21,9 +21,7 @@ def compare(
         list[str] | None, Option(metavar="NAME", help="Show every figure of this benchmark. May be repeated.")
     ] = None,
     everything: Annotated[bool, Option("--all", help="Show every figure, not only the main ones.")] = False,
-    reference: Annotated[
-        bool, Option("--reference", help="Add published Fermi, Kepler and GCN figures.")
-    ] = False,
+    reference: Annotated[bool, Option("--reference", help="Add published Fermi, Kepler and GCN figures.")] = False,
     history: Annotated[bool, Option("--history", help="Show each card driver by driver.")] = False,
     csv: Annotated[Path | None, Option(metavar="OUT", help="Also write the wide table here.")] = None,
     markdown: Annotated[bool, Option("--markdown", help="Print Markdown, for a bug report.")] = False,

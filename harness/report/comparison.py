@@ -129,9 +129,7 @@ class _Columns:
 
     def _lines(self, row: Sequence[str]) -> Iterator[str]:
         cells = [
-            [text]
-            if cell_len(text) <= width
-            else textwrap.wrap(text, width * len(text) // cell_len(text) or 1)
+            [text] if cell_len(text) <= width else textwrap.wrap(text, width * len(text) // cell_len(text) or 1)
             for text, width in zip(map(_flat, row), self.widths, strict=True)
         ]
         for depth in range(max(map(len, cells))):

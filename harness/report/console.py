@@ -33,7 +33,5 @@ def new_table(*headings: str) -> Table:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
     for heading in headings:
         justify = heading.startswith(">")
-        table.add_column(
-            plain(heading.removeprefix(">")), justify="right" if justify else "left", overflow="fold"
-        )
+        table.add_column(plain(heading.removeprefix(">")), justify="right" if justify else "left", overflow="fold")
     return table

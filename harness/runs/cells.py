@@ -85,9 +85,7 @@ def read_sheet(text: str, wanted: Collection[str], numeric: Collection[str]) -> 
             if filled == 1:
                 sheet.remarks.append(line)
             elif any(cells[len(headings) :]):
-                raise Unreadable(
-                    f"line {line} has more cells than the header: quote a cell that holds {separator!r}"
-                )
+                raise Unreadable(f"line {line} has more cells than the header: quote a cell that holds {separator!r}")
             elif filled and not all(slug(a) == b for a, b in zip(cells, headings, strict=False)):
                 sheet.rows[line] = dict.fromkeys(wanted, "") | dict(zip(headings, cells, strict=False))
     except csv.Error as error:

@@ -144,9 +144,7 @@ def _xml(text: str) -> Iterator[Entry]:
             for metric in test.iterfind("metric"):
                 fields = run.attrib | test.attrib | metric.attrib
                 names = {"test": test.get("name"), "metric": metric.get("name")}
-                yield msgspec.convert(
-                    fields | names | {"value": positive(metric.text or ""), "card": card}, Entry
-                )
+                yield msgspec.convert(fields | names | {"value": positive(metric.text or ""), "card": card}, Entry)
 
 
 def _text(text: str) -> Iterator[Entry]:

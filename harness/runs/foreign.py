@@ -41,6 +41,5 @@ def _parse(content: bytes, warnings: list[str]) -> list[Row]:
                 raise Unreadable(f"more figures than the limit of {MOST_FIGURES:,} in one file")
             return rows
     raise Unreadable(
-        "not a run, the output of clpeak or BabelStream, or a CSV with the columns "
-        + ", ".join(spreadsheet.HEADINGS)
+        "not a run, the output of clpeak or BabelStream, or a CSV with the columns " + ", ".join(spreadsheet.HEADINGS)
     )

@@ -32,7 +32,7 @@ def format_config(config: Config) -> str:
     return " ".join(f"{name}={value}" for name, value in config.items())
 
 
-class Side(Struct, kw_only=True, omit_defaults=True):
+class Side(Struct, kw_only=True):
     """A card as one API sees it. Sizes are in bytes."""
 
     backend: Api
@@ -60,7 +60,7 @@ class Side(Struct, kw_only=True, omit_defaults=True):
     loader: dict[str, str] = {}  # environment that hides the other drivers, where one of them is broken
 
 
-class Card(Struct, kw_only=True, omit_defaults=True):
+class Card(Struct, kw_only=True):
     index: int
     name: str
     kind: Literal["gpu", "cpu"]
@@ -74,7 +74,7 @@ class Card(Struct, kw_only=True, omit_defaults=True):
     warnings: list[str] = []
 
 
-class Options(Struct, kw_only=True, omit_defaults=True, frozen=True):
+class Options(Struct, kw_only=True, frozen=True):
     """What the user asked `run` for."""
 
     names: tuple[str, ...] = ()

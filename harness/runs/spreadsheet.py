@@ -18,8 +18,7 @@ NUMBERS = (
 TYPED = ("driver", "variant", "library", "method", "math", "architecture", "label", "source", "config")
 NO_FIGURE = ("", "-", "\u2013", "\u2014", "n/a", "na", "#n/a")
 _OUR_NAMES = re.compile(
-    "reduction|memset|vector_add|copy|triad|fill|local_memory|leibniz_[sd]p|fp(16|32|64)|int32|"
-    "transfer|latency|fft"
+    "reduction|memset|vector_add|copy|triad|fill|local_memory|leibniz_[sd]p|fp(16|32|64)|int32|transfer|latency|fft"
 )
 _GUARD = re.compile(r"^'(?= *[-=+@\t\r\n])")
 
@@ -45,9 +44,7 @@ def read(text: str, warnings: list[str]) -> list[Row]:
             raise Unreadable(f"line {line}: value {cells['value']!r} is outside 1e-12 to 1e15")
         if not ours:
             # A figure that is given twice belongs to a second card of that name.
-            key = tuple(
-                row.get(name) for name in ("device", "backend", "benchmark", "size", "metric", *TYPED)
-            )
+            key = tuple(row.get(name) for name in ("device", "backend", "benchmark", "size", "metric", *TYPED))
             row["card"] = seen[key]
             seen[key] += 1
         rows.append(row)

@@ -107,9 +107,7 @@ def read_run(path: Path) -> Run:
     except ValueError:
         raise InputError(f"{path} is not a gpu-harness run file (.jsonl)") from None
     if version > FORMAT:
-        raise InputError(
-            f"{path} has format {version}, and this version reads up to {FORMAT}: upgrade gpu-harness"
-        )
+        raise InputError(f"{path} has format {version}, and this version reads up to {FORMAT}: upgrade gpu-harness")
 
     records: list[Line] = []
     for number, line in lines:

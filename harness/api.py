@@ -1,0 +1,49 @@
+"""The Python API, for notebooks: run or load, and get the tidy table."""
+
+from os import PathLike
+from pathlib import Path
+from typing import Literal, TypedDict, Unpack
+
+import pandas as pd
+
+from harness.analysis.inputs import read_inputs
+from harness.analysis.table import summarize
+from harness.runner.options import make_options
+from harness.runner.session import run_benchmarks
+
+
+class RunOptions(TypedDict, total=False):
+    """As for `gpu-harness run`."""
+
+    device: int | str
+    backend: Literal["cuda", "opencl"]
+    size: int | str
+    quick: bool
+    exhaustive: bool
+    rounds: int
+    config: dict[str, int]
+    math: Literal["relaxed", "strict"]
+    shapes: list[str]
+    precision: Literal["single", "double"]
+    transforms: int
+    timeout: float
+    seed: int
+    label: str
+
+
+def run(
+    *names: str | PathLike[str], out: str | PathLike[str] = "results", **options: Unpack[RunOptions]
+) -> pd.DataFrame:
+    """Measure built-ins or users' files, and store the run in `out`. Bad input raises InputError.
+
+    A figure that failed is a row whose `status` is not "ok". `attrs["path"]` is the run file.
+    """
+    stored = run_benchmarks(make_options({"names": names, **options}), Path(out))
+    table = summarize(stored)
+    table.attrs["path"] = stored.path
+    return table
+
+
+def load(*paths: str | PathLike[str]) -> pd.DataFrame:
+    """Anything that `gpu-harness compare` reads, as one table."""
+    return read_inputs([Path(path) for path in paths]).table

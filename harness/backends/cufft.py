@@ -1,0 +1,33 @@
+"""cupy.fft, called as its users call it: with CuPy's memory pool and plan cache."""
+
+from typing import Any
+
+import cupy
+import numpy as np
+from numpy.typing import NDArray
+
+
+class CupyFft:
+    def __init__(self, real: bool) -> None:
+        # Cached plans hold device memory, and would hide the time of planning.
+        cupy.fft.config.get_plan_cache().clear()
+        cupy.get_default_memory_pool().free_all_blocks()
+        self.transform = cupy.fft.rfft2 if real else cupy.fft.fft
+        self.forward = [self._forward]
+        self.inverse = [self._inverse] if real else []
+
+    def load(self, signal: NDArray[Any]) -> None:
+        self.signal = cupy.empty(signal.shape, signal.dtype)
+        self.signal.set(signal)
+
+    def _forward(self) -> None:
+        self.transformed = self.transform(self.signal)
+
+    def _inverse(self) -> None:
+        self.back = cupy.fft.irfft2(self.transformed, self.signal.shape)
+
+    def spectrum(self) -> NDArray[Any]:
+        return np.asarray(self.transformed.get())
+
+    def restored(self) -> NDArray[Any]:
+        return np.asarray(self.back.get())

@@ -1,0 +1,203 @@
+"""OpenCL through PyOpenCL, with no call newer than OpenCL 1.1."""
+
+import hashlib
+import re
+import warnings
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyopencl as cl
+from numpy.typing import NDArray
+
+from harness.backends.protocol import Buffer, Kernel, Launch, Stamps
+from harness.errors import Failure, Unsupported
+from harness.runs.records import Side
+
+warnings.simplefilter("ignore", cl.CompilerWarning)
+CORRECTLY_ROUNDED_DIVISION = 1 << 7
+
+
+def _ask(device: Any, name: str, default: Any = None) -> Any:
+    """Vendors' queries fail on other vendors' drivers, and on their own old ones."""
+    try:
+        return getattr(device, name)
+    except (cl.Error, AttributeError):
+        return default
+
+
+def _pci(device: Any) -> str:
+    if (bus := _ask(device, "pci_bus_id_nv")) is not None:
+        return f"{_ask(device, 'pci_domain_id_nv', 0):04x}:{bus:02x}:{_ask(device, 'pci_slot_id_nv', 0) >> 3:02x}"
+    if "cl_amd_device_attribute_query" in device.extensions and (place := _ask(device, "topology_amd")):
+        return f"0000:{place.bus & 0xFF:02x}:{place.device & 0xFF:02x}"
+    return ""
+
+
+def _describe(device: Any, locator: tuple[int, int]) -> Side:
+    platform, extensions = device.platform, device.extensions.split()
+    nvidia = "cl_nv_device_attribute_query" in extensions
+    capability = device.compute_capability_major_nv * 10 + device.compute_capability_minor_nv if nvidia else 0
+    board = _ask(device, "board_name_amd") if "cl_amd_device_attribute_query" in extensions else None
+    features = {
+        "fp64": "cl_khr_fp64" in extensions,
+        "fp16": "cl_khr_fp16" in extensions or capability >= 53,
+        "strict": device.single_fp_config & CORRECTLY_ROUNDED_DIVISION,
+        "ptx": capability >= 30,
+    }
+    gpu = device.type & (cl.device_type.GPU | cl.device_type.ACCELERATOR)
+    return Side(
+        backend="opencl",
+        # Each PoCL version puts another prefix before the same processor's name.
+        name=re.sub(r"^(pthread|cpu|basic)-([a-z][a-z0-9_]*-)*", "", board or device.name).strip(),
+        kind="gpu" if gpu else "cpu",
+        vendor=device.vendor.strip(),
+        driver=device.driver_version.strip(),
+        platform=" ".join(f"{platform.name}, {platform.version}".split()),
+        compiler=f"{_ask(device, 'opencl_c_version', 'OpenCL C 1.0').strip()}, PyOpenCL {cl.VERSION_TEXT}",
+        locator=locator,
+        compute_units=device.max_compute_units,
+        clock_mhz=device.max_clock_frequency,
+        memory=device.global_mem_size,
+        max_allocation=device.max_mem_alloc_size,
+        local_memory=device.local_mem_size,
+        max_group_size=min(device.max_work_group_size, device.max_work_item_sizes[0]),
+        max_groups=65535 if 0 < capability < 30 else 2**31 - 1,
+        address_bits=device.address_bits,
+        features=tuple(name for name, present in features.items() if present),
+        chip=f"sm_{capability}" if nvidia else device.name.strip() if gpu else "",
+        pci=_pci(device),
+        ecc=bool(device.error_correction_support) if gpu else None,
+        cache=device.global_mem_cache_size,
+    )
+
+
+def list_sides() -> tuple[list[Side], dict[str, str]]:
+    try:
+        platforms = cl.get_platforms()
+    except cl.LogicError:
+        return [], {}
+    sides, unusable = [], {}
+    for p, platform in enumerate(platforms):
+        try:
+            sides += [_describe(device, (p, d)) for d, device in enumerate(platform.get_devices())]
+        except cl.Error as error:
+            unusable[platform.name] = str(error)
+    return sides, unusable
+
+
+def _resources(program: Any, kernel: Any, device: Any) -> dict[str, int | str]:
+    info = cl.kernel_work_group_info
+    found: dict[str, int | str] = {
+        "local_bytes": kernel.get_work_group_info(info.LOCAL_MEM_SIZE, device),
+        "private_bytes": kernel.get_work_group_info(info.PRIVATE_MEM_SIZE, device),
+        "binary": hashlib.sha256(program.get_info(cl.program_info.BINARIES)[0]).hexdigest()[:16],
+    }
+    log = program.get_build_info(device, cl.program_build_info.LOG)
+    if used := re.search(rf"'{kernel.function_name}'[\s\S]*?Used (\d+) registers", log):
+        found["registers"] = int(used[1])
+    return found
+
+
+class OpenCL:
+    def __init__(self, side: Side) -> None:
+        platform, index = side.locator
+        self.device = cl.get_platforms()[platform].get_devices()[index]
+        self.context = cl.Context([self.device])
+        self.queue = self.plain = cl.CommandQueue(self.context)
+        try:
+            self.profiled = cl.CommandQueue(self.context, properties=cl.command_queue_properties.PROFILING_ENABLE)
+        except cl.Error:
+            self.profiled = self.plain
+        self.extra_options = ["-cl-nv-verbose"] if side.chip.startswith("sm_") else []
+        self.bound: dict[Any, object] = {}
+
+    def compile(self, source: str, entry: str, options: Sequence[str]) -> Kernel:
+        program = cl._cl._Program(self.context, source)  # the wrapper's errors bury the compiler's log
+        try:
+            program._build(" ".join([*options, *self.extra_options]).encode(), None)
+        except cl.Error as error:
+            log = program.get_build_info(self.device, cl.program_build_info.LOG)
+            raise Failure(f"does not compile:\n{log.strip() or error}") from None
+        kernel = cl.Kernel(program, entry)
+        limit = kernel.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, self.device)
+        return Kernel(kernel, limit, partial(_resources, program, kernel, self.device))
+
+    def allocate(self, nbytes: int) -> Buffer:
+        try:
+            return cl.Buffer(self.context, cl.mem_flags.READ_WRITE, nbytes)
+        except cl.MemoryError:
+            raise Unsupported("the device has too little free memory") from None
+
+    def pinned(self, nbytes: int) -> NDArray[np.uint8]:
+        buffer = cl.Buffer(self.context, cl.mem_flags.READ_WRITE | cl.mem_flags.ALLOC_HOST_PTR, nbytes)
+        array: NDArray[np.uint8]
+        array, _ = cl.enqueue_map_buffer(self.queue, buffer, cl.map_flags.READ | cl.map_flags.WRITE, 0, nbytes, "u1")
+        return array
+
+    def write(self, buffer: Buffer, array: NDArray[Any], offset: int = 0) -> None:
+        try:
+            cl.enqueue_copy(self.queue, buffer, array, dst_offset=offset)
+        except cl.MemoryError:  # drivers allocate at the first use
+            raise Unsupported("the device has too little free memory") from None
+        self.finish()  # a blocking write may return once the data is staged
+
+    def read(self, buffer: Buffer, array: NDArray[Any], offset: int = 0) -> None:
+        cl.enqueue_copy(self.queue, array, buffer, src_offset=offset)
+
+    def copy(self, buffer: Buffer, offset: int, nbytes: int) -> None:
+        cl.enqueue_copy(self.queue, buffer, buffer, byte_count=nbytes, dst_offset=offset)
+
+    def bind(self, kernel: Kernel, groups: tuple[int, ...], size: tuple[int, ...], args: Sequence[Any]) -> Launch:
+        handle, token = kernel.handle, object()
+        items = tuple(count * width for count, width in zip(groups, size, strict=True))
+
+        def launch() -> Any:
+            # Arguments are state of the kernel object, which several bindings share.
+            if self.bound.get(handle) is not token:
+                for index, value in enumerate(args):
+                    handle.set_arg(index, value)
+                self.bound[handle] = token
+            return cl.enqueue_nd_range_kernel(self.queue, handle, items, size)
+
+        return launch
+
+    def flush(self) -> None:
+        self.queue.flush()
+
+    def finish(self) -> None:
+        self.queue.finish()
+
+    def profile(self, on: bool) -> None:
+        self.finish()
+        self.queue = self.profiled if on else self.plain
+
+    def time(self, gate: Launch, launch: Launch) -> float:
+        before: Any = gate()
+        event = launch()
+        # A library gives no event for its launches, so a second gate marks their end.
+        after: Any = None if isinstance(event, cl.Event) else gate()
+        self.finish()
+        start, end = _stamps(event)[2:] if after is None else (_stamps(before)[3], _stamps(after)[2])
+        return (end - start) / 1e9
+
+    def stamps(self, launch: Launch, prepare: Callable[[], object], count: int) -> list[Stamps]:
+        collected = []
+        for _ in range(count):
+            prepare()
+            event = launch()
+            self.finish()
+            collected.append(_stamps(event))
+        return collected
+
+
+def _stamps(event: Any) -> Stamps:
+    try:
+        profile = event.profile
+        return profile.queued, profile.submit, profile.start, profile.end
+    except cl.Error:
+        return 0, 0, 0, 0
+
+
+open_device = OpenCL

@@ -1,0 +1,94 @@
+"""What a backend provides. It knows no benchmark."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from harness.runs.records import Api, Config, Math, Side
+
+Buffer = Any
+Launch = Callable[[], object]
+Stamps = tuple[int, int, int, int]  # queued, submitted, started, ended, in nanoseconds
+
+# The APIs' defaults differ in division and denormals, which alone can make a third of a difference.
+MATH_OPTIONS: dict[tuple[Api, Math], list[str]] = {
+    ("opencl", "relaxed"): ["-cl-denorms-are-zero"],
+    ("opencl", "strict"): ["-cl-denorms-are-zero", "-cl-fp32-correctly-rounded-divide-sqrt"],
+    ("cuda", "relaxed"): ["--ftz=true", "--prec-div=false", "--prec-sqrt=false"],
+    ("cuda", "strict"): ["--ftz=true", "--prec-div=true", "--prec-sqrt=true"],
+}
+
+
+def build_options(api: Api, math: Math, defines: Config) -> list[str]:
+    return [*MATH_OPTIONS[api, math], *(f"-D{name}={value}" for name, value in defines.items())]
+
+
+@dataclass
+class Kernel:
+    handle: Any
+    max_group_size: int  # can be below the device's, where the kernel needs many registers
+    resources: Callable[[], dict[str, int | str]]
+
+
+class Device(Protocol):
+    """One in-order queue on one device. `write` and `read` block; `copy` and launches do not."""
+
+    def compile(self, source: str, entry: str, options: Sequence[str]) -> Kernel:
+        """Raises Failure with the compiler's message. May be called from several threads."""
+
+    def allocate(self, nbytes: int) -> Buffer: ...
+
+    def pinned(self, nbytes: int) -> NDArray[np.uint8]:
+        """Page-locked host memory."""
+
+    def write(self, buffer: Buffer, array: NDArray[Any], offset: int = 0) -> None: ...
+
+    def read(self, buffer: Buffer, array: NDArray[Any], offset: int = 0) -> None: ...
+
+    def copy(self, buffer: Buffer, offset: int, nbytes: int) -> None:
+        """Copy the buffer's first bytes to `offset`."""
+
+    def bind(self, kernel: Kernel, groups: tuple[int, ...], size: tuple[int, ...], args: Sequence[Any]) -> Launch:
+        """`args` are buffers and NumPy scalars."""
+
+    def flush(self) -> None: ...
+
+    def finish(self) -> None: ...
+
+    def profile(self, on: bool) -> None:
+        """`time` and `stamps` need profiling, which slows launches as the host sees them."""
+
+    def time(self, gate: Launch, launch: Launch) -> float:
+        """Seconds by the device's timer, unchecked, for a launch queued behind the gate."""
+
+    def stamps(self, launch: Launch, prepare: Callable[[], object], count: int) -> list[Stamps]:
+        """The driver's own stamps of launches on an idle queue, each after a call of `prepare`."""
+
+
+class Driver(Protocol):
+    """A backend's module."""
+
+    def list_sides(self) -> tuple[list[Side], dict[str, str]]:
+        """The usable devices, and for each unusable one (by PCI address or name) the reason."""
+
+    def open_device(self, side: Side) -> Device: ...
+
+
+class Transformer(Protocol):
+    """One FFT by one implementation."""
+
+    @property
+    def forward(self) -> Sequence[Launch]: ...
+
+    @property
+    def inverse(self) -> Sequence[Launch]: ...
+
+    def load(self, signal: NDArray[Any]) -> None:
+        """Allocate, and bring the input to the device."""
+
+    def spectrum(self) -> NDArray[Any]: ...
+
+    def restored(self) -> NDArray[Any]: ...

@@ -1,0 +1,36 @@
+"""VkFFT on OpenCL, through the optional pyvkfft."""
+
+from typing import Any
+
+import numpy as np
+import pyopencl.array as arrays
+from numpy.typing import NDArray
+from pyvkfft.opencl import VkFFTApp
+
+from harness.errors import Unsupported
+
+
+class VkFft:
+    def __init__(self, device: Any, real: bool, shape: tuple[int, int], dtype: np.dtype[Any]) -> None:
+        self.device = device
+        self.spectrum_layout = (
+            (shape[0], shape[1] // 2 + 1 if real else shape[1]),
+            np.result_type(dtype, np.complex64),
+        )
+        try:
+            self.app = VkFFTApp(shape, dtype.type, device.queue, ndim=2 if real else 1, inplace=False, r2c=real)
+        except RuntimeError as error:
+            raise Unsupported(f"VkFFT has no plan for this shape: {error}") from None
+        self.forward = [lambda: self.app.fft(self.signal, self.transformed, queue=device.queue)]
+        self.inverse = [lambda: self.app.ifft(self.transformed, self.back, queue=device.queue)] if real else []
+
+    def load(self, signal: NDArray[Any]) -> None:
+        self.signal = arrays.to_device(self.device.queue, signal)
+        self.transformed = arrays.empty(self.device.queue, *self.spectrum_layout)
+        self.back = arrays.empty_like(self.signal)
+
+    def spectrum(self) -> NDArray[Any]:
+        return np.asarray(self.transformed.get(self.device.queue))
+
+    def restored(self) -> NDArray[Any]:
+        return np.asarray(self.back.get(self.device.queue))

@@ -1,0 +1,1 @@
+"""What is measured. A declaration knows no backend."""

@@ -1,0 +1,45 @@
+"""Kernel sources as self-contained text."""
+
+import hashlib
+import re
+from pathlib import Path
+
+from harness.errors import InputError
+from harness.runs.records import Api
+from harness.runs.store import read_bytes
+
+_PACKAGE = Path(__file__).parents[1]
+# A wheel carries the kernel folders inside the package; a checkout has them beside it.
+ROOT = _PACKAGE if (_PACKAGE / "kernels_cl").is_dir() else _PACKAGE.parent
+SUFFIXES: dict[Api, str] = {"cuda": "cu", "opencl": "cl"}
+
+
+def builtin(stem: str, api: Api) -> Path:
+    return ROOT / f"kernels_{SUFFIXES[api]}" / f"{stem}.{SUFFIXES[api]}"
+
+
+def read_source(path: Path, including: tuple[Path, ...] = ()) -> str:
+    """The text with its local includes in place, and #line marks so that errors name file and line."""
+    name = re.sub(r"[^\w. -]", "_", path.name)
+    lines = [f'#line 1 "{name}"']
+    for number, line in enumerate(read_bytes(path, 2**20).decode("utf-8-sig", "replace").splitlines(), 1):
+        if "\0" in line:
+            raise InputError(f"{path} is not UTF-8 text")
+        wanted = re.match(r'\s*#\s*include\s+"(.+?)"', line)
+        if wanted and (header := path.parent / wanted[1]).is_file():
+            if header.resolve() not in including:
+                lines.append(read_source(header, (*including, path.resolve(), header.resolve())))
+            line = f'#line {number + 1} "{name}"'
+        lines.append(line)
+    return "\n".join(lines) + "\n"
+
+
+def digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+
+def signatures(source: str) -> dict[str, list[str]]:
+    """Each kernel's parameter names."""
+    code = re.sub(r"//.*|/\*[\s\S]*?\*/", "", source)
+    found = re.findall(r"\b(?:__kernel|kernel|__global__)\s+void\s+(\w+)\s*\(([^()]*)\)\s*\{", code)
+    return {name: re.findall(r"(\w+)\s*(?:\[\w*\]\s*)?(?:,|$)", parameters) for name, parameters in found}

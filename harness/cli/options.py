@@ -1,0 +1,55 @@
+"""The options that say what to measure, shared by the commands that measure."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+
+class ApiName(StrEnum):
+    cuda = "cuda"
+    opencl = "opencl"
+
+
+class MathName(StrEnum):
+    relaxed = "relaxed"
+    strict = "strict"
+
+
+class PrecisionName(StrEnum):
+    single = "single"
+    double = "double"
+
+
+Names = Annotated[
+    list[str] | None,
+    Argument(metavar="[NAME | FILE.py]...", help="Benchmarks from `list`, or your own. Default: the usual set."),
+]
+Device = Annotated[
+    str | None,
+    Option(metavar="D", help="An index, part of a name, 'cpu' or 'all'. Default: every GPU, or else the CPU."),
+]
+Backend = Annotated[ApiName | None, Option(help="Use only this API.")]
+Size = Annotated[str | None, Option(metavar="N", help="Element count, such as 1000, 16M or 2^24.")]
+Quick = Annotated[bool, Option("--quick", help="Tune less and take one round, which gives no intervals.")]
+Exhaustive = Annotated[bool, Option("--exhaustive", help="Try every configuration.")]
+Rounds = Annotated[int | None, Option(metavar="N", help="Fresh processes for each API. Default: 5.")]
+Config = Annotated[str, Option(metavar="K=V,...", help="Fix tuning parameters, such as WG=256,VEC=4,GRAIN=1.")]
+Math = Annotated[MathName, Option(help="Floating-point mode on both APIs; strict rounds division correctly.")]
+Shapes = Annotated[
+    list[str] | None,
+    Option(
+        "--shape",
+        metavar="S",
+        help="fft: 512x512 (real 2-D), 4096 (complex) or 1024:64 (a batch). Repeatable.",
+    ),
+]
+Precision = Annotated[PrecisionName | None, Option(help="fft: only this precision.")]
+Transforms = Annotated[int, Option(metavar="N", help="fft: transforms for each transfer.")]
+Timeout = Annotated[float, Option(metavar="SECONDS", help="How long one step may take before it counts as hung.")]
+Seed = Annotated[int, Option(metavar="N", help="Of the random inputs.")]
+Label = Annotated[str, Option(metavar="TEXT", help="A note to store with the run.")]
+Out = Annotated[Path, Option(metavar="DIR", help="Where to write the run.")]
+
+RESULTS = Path("results")

@@ -1,0 +1,42 @@
+"""The progress bar, on standard error."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+import rich.progress as bars
+import typer
+
+from harness.report.console import err, plain
+from harness.runner.session import Progress
+from harness.runs.store import Run
+
+
+class Bar(Progress):
+    def __init__(self) -> None:
+        text = bars.TextColumn("{task.description:46.46}", markup=False)
+        columns = text, bars.BarColumn(18), bars.TaskProgressColumn(), bars.TimeElapsedColumn()
+        # It is drawn between steps only: a timer thread would take a core from a CPU device.
+        self.bar = bars.Progress(*columns, console=err, transient=True, auto_refresh=False, disable=not err.is_terminal)
+        self.task = self.bar.add_task("looking for devices", total=1)
+        self.run: Run | None = None
+
+    def started(self, run: Run, warnings: Sequence[str]) -> None:
+        self.run = run
+        busy = [f"{card.name} is {line}" for card in run.header.cards for line in card.warnings if "busy" in line]
+        for warning in [*warnings, *busy]:
+            err.print(plain(f"warning: {warning}", "yellow"))
+
+    def working(self, task: str, fraction: float) -> None:
+        self.bar.update(self.task, description=plain(task).plain, completed=min(fraction, 0.999), refresh=True)
+
+
+@contextmanager
+def progress_bar() -> Iterator[Bar]:
+    progress = Bar()
+    try:
+        with progress.bar:
+            yield progress
+    except KeyboardInterrupt:
+        kept = f" What was measured is in {progress.run.path}" if progress.run else ""
+        err.print(plain(f"Interrupted.{kept}"), soft_wrap=True)
+        raise typer.Exit(130) from None

@@ -1,0 +1,84 @@
+"""`run`, `show`, `devices` and `list`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from harness.cli import options as o
+
+
+def run(
+    names: o.Names = None,
+    device: o.Device = None,
+    backend: o.Backend = None,
+    size: o.Size = None,
+    quick: o.Quick = False,
+    label: o.Label = "",
+    out: o.Out = o.RESULTS,
+    exhaustive: o.Exhaustive = False,
+    rounds: o.Rounds = None,
+    config: o.Config = "",
+    math: o.Math = o.MathName.relaxed,
+    shapes: o.Shapes = None,
+    precision: o.Precision = None,
+    transforms: o.Transforms = 1,
+    timeout: o.Timeout = 30,
+    seed: o.Seed = 1,
+) -> None:
+    """Tune, verify and measure, and print CUDA beside OpenCL."""
+    given = {name: value for name, value in locals().items() if name != "out"}
+    from harness.analysis.findings import failed
+    from harness.cli.progress import progress_bar
+    from harness.report.terminal import show_run
+    from harness.runner.options import make_options
+    from harness.runner.session import run_benchmarks
+
+    with progress_bar() as progress:
+        stored = run_benchmarks(make_options(given), out, progress)
+    show_run(stored)
+    typer.echo(f"Wrote {stored.path} and {stored.path.with_suffix('.csv')}")
+    raise typer.Exit(failed(stored))
+
+
+def show(path: Annotated[Path, typer.Argument(metavar="RUN", help="A run's .jsonl file.")]) -> None:
+    """Print a stored run."""
+    from harness.report.terminal import show_run
+    from harness.runs.store import read_run
+
+    show_run(read_run(path))
+
+
+def devices(as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False) -> None:
+    """List each card once, with the APIs that reach it."""
+    import msgspec
+
+    from harness.report.console import err, plain
+    from harness.report.devices import show_devices
+    from harness.runner.discover import discover, select
+    from harness.runner.process import fresh_caches
+
+    with fresh_caches() as environment:
+        machine = discover(environment)
+    for problem in machine.problems:
+        err.print(plain(f"warning: {problem}", "yellow"))
+    cards = select(machine.cards, "all", None)
+    if as_json:
+        typer.echo(msgspec.json.format(msgspec.json.encode(cards)))
+    else:
+        show_devices(cards)
+
+
+def list_benchmarks() -> None:
+    """List the benchmarks."""
+    from harness.benchmarks.catalog import DEFAULT, SUMMARIES
+    from harness.report.console import new_table, out, say
+
+    for heading, default in (("In the default run", True), ("On request", False)):
+        table = new_table(heading, "")
+        for name, summary in SUMMARIES.items():
+            if (name in DEFAULT) == default:
+                table.add_row(name, summary)
+        out.print(table)
+        say()
+    say("For a kernel of your own: gpu-harness new NAME")

@@ -1,0 +1,99 @@
+"""Settling the size and configuration of a kernel pair on one card."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+
+from harness.benchmarks.catalog import Ref
+from harness.errors import Failure, Unsupported
+from harness.measure import kernels
+from harness.runner import limits, search
+from harness.runner.lane import Lane
+from harness.runner.plan import Choice, pinned
+from harness.runner.tune import Tuner, patience
+from harness.runs.records import NAMES, Line
+from harness.sizes import format_size
+
+# Seconds for one launch. Displays' watchdogs bite at about 2 s.
+LONGEST = 0.1
+LONGEST_ON_REQUEST = {"gpu": 1.0, "cpu": 5.0}
+
+Outcome = tuple[Lane, Choice, Failure | None]
+
+
+def _fitting_size(lane: Lane, ref: Ref, size: int, chosen: bool, slack: float) -> int:
+    """The size that this API can take, in memory and in time. Raises Failure if there is none."""
+    side, benchmark = lane.side, ref.benchmark
+    assert side
+    if side.backend not in benchmark.sources:
+        raise Unsupported(f"it has no {NAMES[side.backend]} source")
+    if reason := limits.lacks(side, benchmark.needs):
+        raise Unsupported(reason)
+    while reason := limits.kernel_misfit(side, benchmark, size, chosen):
+        if chosen or size == 1:
+            raise Unsupported(reason)
+        size //= 2
+    configs = pinned(benchmark, benchmark.configs(size, side), lane.options)
+    if not configs:
+        raise Unsupported("the configuration from --config does not fit the device")
+
+    longest = LONGEST_ON_REQUEST[side.kind] if chosen else LONGEST * slack
+    first = search.starting_point(benchmark.space, configs)
+    # The fault of one configuration is not the benchmark's, so another gets a turn.
+    attempts = search.by_distance(benchmark.space, first, configs)[:3]
+    for config in attempts:
+        try:
+            reached = lane.call(patience(ref, size), kernels.affordable_size, ref, size, config, longest)
+            break
+        except Failure as failure:
+            if config is attempts[-1] or failure.status == "hung":
+                raise
+    if chosen and reached < size:
+        raise Unsupported(f"one launch would take over {longest:g} s; size {format_size(reached)} would not")
+    return reached
+
+
+def choose(lanes: Sequence[Lane], ref: Ref, record: Callable[[Line], None]) -> Iterator[Outcome]:
+    """Tune the benchmark at each of its sizes. Both APIs get the same size, the largest that both can take."""
+    options, benchmark = lanes[0].options, ref.benchmark
+    done = set()
+    for wanted in [options.size] if options.size else benchmark.sizes:
+        size, unable = wanted, {}
+        able: list[Lane] = []
+        for lane in lanes:
+            try:
+                # The second API gets slack, so that noise alone does not shrink the size again.
+                size = _fitting_size(lane, ref, size, bool(options.size), 2 if able else 1)
+                able.append(lane)
+            except Failure as failure:
+                unable[lane] = failure
+        if size in done:
+            continue
+        done.add(size)
+        for lane, reason in unable.items():
+            yield lane, Choice(lane.backend, ref, size, wanted, {}), reason
+
+        tuners = [
+            Tuner(x, ref, size, pinned(benchmark, benchmark.configs(size, x.side), options), record) for x in able
+        ]
+        for tuner in tuners:
+            tuner.explore()
+            _release(tuner.lane)
+        rivals = [config for tuner in tuners for config in tuner.ranked[:1]]
+        for tuner in tuners:
+            choice = Choice(tuner.lane.backend, ref, size, wanted, {})
+            try:
+                config = tuner.decide(rivals)
+            except Failure as failure:
+                yield tuner.lane, choice, failure
+            else:
+                last = wanted == (options.size or benchmark.sizes[-1])
+                if last and not options.quick and benchmark.x is None and benchmark.metric != "time":
+                    tuner.draw_power(config)
+                yield tuner.lane, choice._replace(config=config), None
+            _release(tuner.lane)
+
+
+def _release(lane: Lane) -> None:
+    """Make room for the other API's arrays."""
+    with suppress(Failure):
+        lane.call(0, kernels.release)

@@ -1,0 +1,28 @@
+"""Which configurations to try next: those near the best so far, until none is left."""
+
+from collections.abc import Mapping, Sequence
+
+from harness.runs.records import Config
+
+Space = Mapping[str, Sequence[int]]
+
+
+def _steps(space: Space, a: Config, b: Config) -> list[int]:
+    """For each parameter that differs, how many values apart."""
+    ranks = {name: sorted(values) for name, values in space.items()}
+    return [abs(ranks[name].index(a[name]) - ranks[name].index(b[name])) for name in space if a[name] != b[name]]
+
+
+def by_distance(space: Space, centre: Config, configs: Sequence[Config]) -> list[Config]:
+    return sorted(configs, key=lambda config: (sum(steps := _steps(space, centre, config)), len(steps)))
+
+
+def neighbours(space: Space, best: Config, untried: Sequence[Config]) -> list[Config]:
+    """One parameter changed to any value, or two by a step each, which follows a ridge. Nearest first."""
+    near = [config for config in untried if len(steps := _steps(space, best, config)) == 1 or steps == [1, 1]]
+    return by_distance(space, best, near)
+
+
+def starting_point(space: Space, configs: Sequence[Config]) -> Config:
+    """The first value of each parameter, or the valid configuration nearest to that."""
+    return by_distance(space, {name: values[0] for name, values in space.items()}, configs)[0]

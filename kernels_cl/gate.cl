@@ -1,0 +1,7 @@
+// Keeps the device busy for `steps` dependent operations, while the launch to be timed is queued behind it.
+__kernel void gate(__global uint *out, uint steps)
+{
+    uint x = 1;
+    for (uint step = 0; step < steps; step++) x = x * x + step;
+    out[0] = x;
+}

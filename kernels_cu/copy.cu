@@ -1,0 +1,16 @@
+// c[i] = a[i]
+#include "common.cu"
+typedef VECTOR(uint) vec;
+
+extern "C" __global__ void copy(const uint *__restrict__ a, uint *__restrict__ c, u64 n)
+{
+    // All loads go out before the first store waits for one.
+    vec result[GRAIN];
+    #pragma unroll
+    for (uint k = 0; k < GRAIN; k++)
+        if (INDEX(k) < n / VEC) result[k] = ((const vec *)a)[INDEX(k)];
+    #pragma unroll
+    for (uint k = 0; k < GRAIN; k++)
+        if (INDEX(k) < n / VEC) ((vec *)c)[INDEX(k)] = result[k];
+    if (HAS_TAIL(n)) c[TAIL(n)] = a[TAIL(n)];
+}
