@@ -13,6 +13,16 @@ typedef float word;
 typedef VECTOR(float) vec;
 #endif
 
+// A register file cannot feed three registers to an FP32 multiply-add on every clock, so there
+// the terms are constants. They must equal b and d.
+#ifdef SINGLE
+#define FIRST_TERM 6.0f
+#define SECOND_TERM 4.0f
+#else
+#define FIRST_TERM b
+#define SECOND_TERM d
+#endif
+
 #ifdef HALF
 #ifndef __NV_CL_C_VERSION
 #pragma OPENCL EXTENSION cl_khr_fp16 : enable
@@ -42,16 +52,16 @@ __kernel void multiply_add(__global const word *restrict in, __global word *rest
     #pragma unroll
     for (uint k = 0; k < GRAIN; k++) x[k] = INDEX(k) < n / VEC ? ((__global const vec *)in)[INDEX(k)] : (vec)(a);
 
-    // About BODY instructions between two branches, however many chains there are.
-    const uint pairs = STEPS / 2, most = BODY / 2 / VEC / GRAIN, unrolled = most < pairs ? most : pairs;
+    // About 2048 instructions between two branches, however many chains there are.
+    const uint pairs = STEPS / 2, most = 1024 / VEC / GRAIN, unrolled = most < pairs ? most : pairs;
     #pragma unroll 1
     for (uint done = 0; done < pairs; done += unrolled) {
         #pragma unroll
         for (uint pair = 0; pair < unrolled; pair++) {
             #pragma unroll
-            for (uint k = 0; k < GRAIN; k++) x[k] = step_of(x[k], a, b);
+            for (uint k = 0; k < GRAIN; k++) x[k] = step_of(x[k], a, FIRST_TERM);
             #pragma unroll
-            for (uint k = 0; k < GRAIN; k++) x[k] = step_of(x[k], c, d);
+            for (uint k = 0; k < GRAIN; k++) x[k] = step_of(x[k], c, SECOND_TERM);
         }
     }
 

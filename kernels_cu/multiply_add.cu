@@ -12,6 +12,16 @@ typedef float word;
 typedef VECTOR(float) vec;
 #endif
 
+// A register file cannot feed three registers to an FP32 multiply-add on every clock, so there
+// the terms are constants. They must equal b and d.
+#ifdef SINGLE
+#define FIRST_TERM 6.0f
+#define SECOND_TERM 4.0f
+#else
+#define FIRST_TERM b
+#define SECOND_TERM d
+#endif
+
 #ifdef HALF
 __device__ vec step_of(vec x, word factor, word term)
 {
@@ -34,16 +44,16 @@ extern "C" __global__ void multiply_add(const word *__restrict__ in, word *__res
     #pragma unroll
     for (uint k = 0; k < GRAIN; k++) x[k] = INDEX(k) < n / VEC ? ((const vec *)in)[INDEX(k)] : vec(a);
 
-    // About BODY instructions between two branches, however many chains there are.
-    const uint pairs = STEPS / 2, most = BODY / 2 / VEC / GRAIN, unrolled = most < pairs ? most : pairs;
+    // About 2048 instructions between two branches, however many chains there are.
+    const uint pairs = STEPS / 2, most = 1024 / VEC / GRAIN, unrolled = most < pairs ? most : pairs;
     #pragma unroll 1
     for (uint done = 0; done < pairs; done += unrolled) {
         #pragma unroll
         for (uint pair = 0; pair < unrolled; pair++) {
             #pragma unroll
-            for (uint k = 0; k < GRAIN; k++) x[k] = step_of(x[k], a, b);
+            for (uint k = 0; k < GRAIN; k++) x[k] = step_of(x[k], a, FIRST_TERM);
             #pragma unroll
-            for (uint k = 0; k < GRAIN; k++) x[k] = step_of(x[k], c, d);
+            for (uint k = 0; k < GRAIN; k++) x[k] = step_of(x[k], c, SECOND_TERM);
         }
     }
 

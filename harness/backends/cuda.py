@@ -74,7 +74,6 @@ class Cuda:
         self.events = cupy.cuda.Event(), cupy.cuda.Event()
 
     def compile(self, source: str, entry: str, options: Sequence[str]) -> Kernel:
-        self.device.use()
         # CuPy's own cache hides the binary, whose hash tells whether a new compiler changed the code.
         key = hashlib.sha256(repr((source, options, self.device.compute_capability)).encode()).hexdigest()
         path = Path(os.environ.get("CUPY_CACHE_DIR") or tempfile.mkdtemp()) / f"{key}.cubin"

@@ -1,6 +1,7 @@
 """OpenCL through PyOpenCL, with no call newer than OpenCL 1.1."""
 
 import hashlib
+import math
 import re
 import warnings
 from collections.abc import Callable, Sequence
@@ -17,6 +18,7 @@ from harness.runs.records import Side
 
 warnings.simplefilter("ignore", cl.CompilerWarning)
 CORRECTLY_ROUNDED_DIVISION = 1 << 7
+GROUP_TOO_LARGE = (cl.status_code.INVALID_WORK_GROUP_SIZE, cl.status_code.OUT_OF_RESOURCES)
 
 
 def _ask(device: Any, name: str, default: Any = None) -> Any:
@@ -29,7 +31,7 @@ def _ask(device: Any, name: str, default: Any = None) -> Any:
 
 def _pci(device: Any) -> str:
     if (bus := _ask(device, "pci_bus_id_nv")) is not None:
-        return f"{_ask(device, 'pci_domain_id_nv', 0):04x}:{bus:02x}:{_ask(device, 'pci_slot_id_nv', 0) >> 3:02x}"
+        return f"{_ask(device, 'pci_domain_id_nv', 0):04x}:{bus:02x}:{_ask(device, 'pci_slot_id_nv', 0):02x}"
     if "cl_amd_device_attribute_query" in device.extensions and (place := _ask(device, "topology_amd")):
         return f"0000:{place.bus & 0xFF:02x}:{place.device & 0xFF:02x}"
     return ""
@@ -87,6 +89,10 @@ def list_sides() -> tuple[list[Side], dict[str, str]]:
     return sides, unusable
 
 
+def _group_limit(kernel: Any, device: Any) -> int:
+    return int(kernel.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, device))
+
+
 def _resources(program: Any, kernel: Any, device: Any) -> dict[str, int | str]:
     info = cl.kernel_work_group_info
     found: dict[str, int | str] = {
@@ -110,18 +116,21 @@ class OpenCL:
             self.profiled = cl.CommandQueue(self.context, properties=cl.command_queue_properties.PROFILING_ENABLE)
         except cl.Error:
             self.profiled = self.plain
-        self.extra_options = ["-cl-nv-verbose"] if side.chip.startswith("sm_") else []
+        self.nvidia = side.chip.startswith("sm_")
         self.bound: dict[Any, object] = {}
 
     def compile(self, source: str, entry: str, options: Sequence[str]) -> Kernel:
         program = cl._cl._Program(self.context, source)  # the wrapper's errors bury the compiler's log
         try:
-            program._build(" ".join([*options, *self.extra_options]).encode(), None)
+            program._build(" ".join([*options, *["-cl-nv-verbose"] * self.nvidia]).encode(), None)
         except cl.Error as error:
             log = program.get_build_info(self.device, cl.program_build_info.LOG)
             raise Failure(f"does not compile:\n{log.strip() or error}") from None
         kernel = cl.Kernel(program, entry)
-        limit = kernel.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, self.device)
+        limit = _group_limit(kernel, self.device)
+        if self.nvidia and limit == 256:
+            # Recent drivers say 256 of every kernel. Believing them would tune CUDA over more sizes than OpenCL.
+            limit = self.device.max_work_group_size
         return Kernel(kernel, limit, partial(_resources, program, kernel, self.device))
 
     def allocate(self, nbytes: int) -> Buffer:
@@ -152,14 +161,22 @@ class OpenCL:
     def bind(self, kernel: Kernel, groups: tuple[int, ...], size: tuple[int, ...], args: Sequence[Any]) -> Launch:
         handle, token = kernel.handle, object()
         items = tuple(count * width for count, width in zip(groups, size, strict=True))
+        if handle not in self.bound:
+            # Without the types, PyOpenCL spends some 10 us on guessing each scalar's.
+            handle.set_scalar_arg_dtypes([arg.dtype if isinstance(arg, np.generic) else None for arg in args])
+            self.bound[handle] = None
 
         def launch() -> Any:
             # Arguments are state of the kernel object, which several bindings share.
-            if self.bound.get(handle) is not token:
-                for index, value in enumerate(args):
-                    handle.set_arg(index, value)
+            if self.bound[handle] is not token:
+                handle.set_args(*args)
                 self.bound[handle] = token
-            return cl.enqueue_nd_range_kernel(self.queue, handle, items, size)
+            try:
+                return cl.enqueue_nd_range_kernel(self.queue, handle, items, size)
+            except cl.Error as error:
+                if error.code in GROUP_TOO_LARGE and math.prod(size) > _group_limit(handle, self.device):
+                    raise Unsupported("as compiled, the kernel does not allow work-groups this large") from None
+                raise
 
         return launch
 

@@ -37,7 +37,7 @@ class Device(Protocol):
     """One in-order queue on one device. `write` and `read` block; `copy` and launches do not."""
 
     def compile(self, source: str, entry: str, options: Sequence[str]) -> Kernel:
-        """Raises Failure with the compiler's message. May be called from several threads."""
+        """Raises Failure with the compiler's message."""
 
     def allocate(self, nbytes: int) -> Buffer: ...
 

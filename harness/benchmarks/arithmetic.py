@@ -10,7 +10,7 @@ from harness.benchmarks.common import PERIOD, pair, random_words, whole_warps
 from harness.benchmarks.declaration import Benchmark, Input, Output, Scalar
 
 STEPS = 4096
-SPACE = {"WG": (128, 64, 256, 512), "VEC": (4, 1, 2, 8), "GRAIN": (2, 1, 4, 8), "BODY": (512, 128, 2048)}
+SPACE = {"WG": (128, 64, 256, 512), "VEC": (4, 1, 2, 8), "GRAIN": (2, 1, 4, 8)}
 
 
 def _floats(n: int, rng: np.random.Generator, steps: int) -> dict[str, Any]:

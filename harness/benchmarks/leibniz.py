@@ -49,7 +49,7 @@ def _declare(name: str, dtype: DTypeLike, rtol: float, **more: Any) -> Benchmark
         work=lambda n: 3 * n,
         unit="GFLOP/s",
         sizes=(2**32,),
-        space={"WG": GROUP_SIZES, "VEC": (4, 1, 2, 8), "GRAIN": (1, 2)},
+        space={"WG": GROUP_SIZES, "VEC": (2, 1, 4, 8), "GRAIN": (1, 2)},
         **more,
     )
 

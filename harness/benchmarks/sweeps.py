@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from harness.benchmarks.arithmetic import SPACE, chains
+from harness.benchmarks.arithmetic import chains
 from harness.benchmarks.common import pair, random_words, repeated_sum
 from harness.benchmarks.declaration import Benchmark, Grid, Input, Scalar, Updated
 from harness.benchmarks.memory import reduction
@@ -77,7 +77,6 @@ def _roofline(steps: int) -> Benchmark:
         x=steps / 4,
         peak="fp32",
         sizes=(2**27 if steps <= 256 else 2**25,),
-        space={**SPACE, "BODY": (512,)},
     )
 
 

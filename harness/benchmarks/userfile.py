@@ -63,7 +63,7 @@ def _counts(values: Any, least: float = 1) -> bool:
 
 
 def _check_fields(b: Benchmark) -> None:
-    _require(re.fullmatch(r"\w{1,64}", b.name), f"the name {b.name!r} may have only letters, digits and _")
+    _require(re.fullmatch(r"\w[\w-]{0,63}", b.name), f"the name {b.name!r} may have only letters, digits, _ and -")
     _require(b.sources, "give `opencl` or `cuda`, or both")
     _require(b.unit in get_args(Unit), f"`unit` must be one of {', '.join(get_args(Unit))}")
     _require(b.needs in ("", "fp64", "fp16"), "`needs` must be 'fp64' or 'fp16'")

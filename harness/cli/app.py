@@ -6,7 +6,7 @@ import sys
 import typer
 
 from harness import __version__
-from harness.cli import run
+from harness.cli import check, diagnose, run
 from harness.cli.compare import compare
 from harness.errors import InputError
 
@@ -24,6 +24,11 @@ app.command()(run.show)
 app.command()(run.devices)
 app.command("list")(run.list_benchmarks)
 app.command()(compare)
+app.command()(check.check)
+app.command()(check.repro)
+app.command()(run.new)
+app.command()(diagnose.doctor)
+app.command()(diagnose.soak)
 
 
 @app.callback(invoke_without_command=True)

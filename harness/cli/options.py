@@ -53,3 +53,16 @@ Label = Annotated[str, Option(metavar="TEXT", help="A note to store with the run
 Out = Annotated[Path, Option(metavar="DIR", help="Where to write the run.")]
 
 RESULTS = Path("results")
+
+Threshold = Annotated[
+    float | None,
+    Option(metavar="PERCENT", min=0, help="The smallest change in throughput that counts. Default: 2, or 20 on a CPU."),
+]
+LatencyThreshold = Annotated[
+    float | None,
+    Option(metavar="PERCENT", min=0, help="The same for latency and transfers. Default: 25, or 50 on a CPU."),
+]
+Kernels = Annotated[
+    list[Path] | None,
+    Option("--kernel", metavar="FILE.py", help="Where a declaration of your own is now, if it has moved. Repeatable."),
+]

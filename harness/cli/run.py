@@ -1,11 +1,15 @@
-"""`run`, `show`, `devices` and `list`."""
+"""`run`, `show`, `devices`, `list` and `new`."""
 
+import shlex
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from harness.cli import options as o
+
+if TYPE_CHECKING:
+    from harness.runs.store import Run
 
 
 def run(
@@ -28,17 +32,22 @@ def run(
 ) -> None:
     """Tune, verify and measure, and print CUDA beside OpenCL."""
     given = {name: value for name, value in locals().items() if name != "out"}
-    from harness.analysis.findings import failed
     from harness.cli.progress import progress_bar
-    from harness.report.terminal import show_run
     from harness.runner.options import make_options
     from harness.runner.session import run_benchmarks
 
     with progress_bar() as progress:
         stored = run_benchmarks(make_options(given), out, progress)
+    conclude(stored)
+
+
+def conclude(stored: "Run") -> None:
+    from harness.analysis.findings import failed
+    from harness.report.terminal import show_run
+
     show_run(stored)
-    typer.echo(f"Wrote {stored.path} and {stored.path.with_suffix('.csv')}")
-    raise typer.Exit(failed(stored))
+    typer.echo(f"Wrote {stored.path} and .csv")
+    raise typer.Exit(int(failed(stored)))
 
 
 def show(path: Annotated[Path, typer.Argument(metavar="RUN", help="A run's .jsonl file.")]) -> None:
@@ -67,6 +76,14 @@ def devices(as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")]
         typer.echo(msgspec.json.format(msgspec.json.encode(cards)))
     else:
         show_devices(cards)
+
+
+def new(name: Annotated[Path, typer.Argument(metavar="NAME")]) -> None:
+    """Write NAME.py, NAME.cl and NAME.cu: a kernel pair to edit."""
+    from harness.benchmarks.scaffold import write_pair
+
+    paths = write_pair(name)
+    typer.echo(f"Wrote {', '.join(map(str, paths))}. Measure it with: gpu-harness run {shlex.quote(str(paths[0]))}")
 
 
 def list_benchmarks() -> None:

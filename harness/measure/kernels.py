@@ -3,15 +3,12 @@
 import itertools
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 
 from msgspec.structs import replace
 
 from harness.backends.protocol import Launch
 from harness.benchmarks.catalog import Ref
-from harness.errors import Failure, Unsupported
-from harness.measure.cores import usable_cores
+from harness.errors import Unsupported
 from harness.measure.problem import Problem
 from harness.measure.rig import Rig
 from harness.measure.timer import on_host
@@ -30,18 +27,6 @@ def load(rig: Rig, ref: Ref, size: int) -> Problem:
 
 def release(rig: Rig) -> None:
     _loaded.clear()
-
-
-def precompile(rig: Rig, ref: Ref, configs: list[Config]) -> None:
-    """Build several configurations at once. A failure shows again when its configuration is tried."""
-
-    def build(config: Config) -> None:
-        with suppress(Failure):
-            rig.kernel(ref.benchmark, config)
-
-    distinct = {repr(ref.benchmark.defines_for(rig.side.backend, config)): config for config in configs}
-    with ThreadPoolExecutor(usable_cores()) as pool:
-        list(pool.map(build, distinct.values()))
 
 
 def affordable_size(rig: Rig, ref: Ref, size: int, config: Config, longest: float) -> int:

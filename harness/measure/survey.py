@@ -1,6 +1,10 @@
 """What a worker finds out about the machine's drivers."""
 
+import ctypes
+from pathlib import Path
 from typing import NamedTuple
+
+import psutil
 
 from harness.backends import driver, sensors
 from harness.errors import Unsupported
@@ -31,3 +35,19 @@ def state(pci: str) -> dict[str, float]:
     """The card's `Probe.facts`, and how busy it is."""
     probe = sensors.find_probe(pci)
     return probe.facts() | {"busy_percent": probe.read().busy_percent or 0} if probe else {}
+
+
+def load_error(library: str) -> str:
+    """Why the dynamic linker refuses a driver's library, or nothing."""
+    try:
+        ctypes.CDLL(library)
+    except OSError as error:
+        return str(error)
+    return ""
+
+
+def opencl_loader() -> str:
+    """The loader that PyOpenCL really uses. Its wheel brings one, which `clinfo` does not share."""
+    driver("opencl")
+    mapped = psutil.Process().memory_maps() if hasattr(psutil.Process, "memory_maps") else []
+    return next((found.path for found in mapped if "opencl" in Path(found.path).name.lower()), "the system's")

@@ -170,7 +170,7 @@ def show_run(run: Run) -> None:
     for card in header.cards:
         say(heading(card), "bold")
         if run.all(Soak):
-            show_soak(run, card)
+            show_soak(run)
         elif (table.card == card.index).any():
             _show_card(run, card, table[table.card == card.index])
         for warning in card.warnings:

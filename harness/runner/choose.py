@@ -52,17 +52,18 @@ def _fitting_size(lane: Lane, ref: Ref, size: int, chosen: bool, slack: float) -
     return reached
 
 
-def choose(lanes: Sequence[Lane], ref: Ref, record: Callable[[Line], None]) -> Iterator[Outcome]:
-    """Tune the benchmark at each of its sizes. Both APIs get the same size, the largest that both can take."""
+def choose(lanes: Sequence[Lane], ref: Ref, exact: Sequence[int], record: Callable[[Line], None]) -> Iterator[Outcome]:
+    """Tune the benchmark at the `exact` sizes, or else at its own as far as both APIs can take them."""
     options, benchmark = lanes[0].options, ref.benchmark
     done = set()
-    for wanted in [options.size] if options.size else benchmark.sizes:
+    sizes = exact or benchmark.sizes
+    for wanted in sizes:
         size, unable = wanted, {}
         able: list[Lane] = []
         for lane in lanes:
             try:
                 # The second API gets slack, so that noise alone does not shrink the size again.
-                size = _fitting_size(lane, ref, size, bool(options.size), 2 if able else 1)
+                size = _fitting_size(lane, ref, size, bool(exact), 2 if able else 1)
                 able.append(lane)
             except Failure as failure:
                 unable[lane] = failure
@@ -86,8 +87,7 @@ def choose(lanes: Sequence[Lane], ref: Ref, record: Callable[[Line], None]) -> I
             except Failure as failure:
                 yield tuner.lane, choice, failure
             else:
-                last = wanted == (options.size or benchmark.sizes[-1])
-                if last and not options.quick and benchmark.x is None and benchmark.metric != "time":
+                if wanted == sizes[-1] and not options.quick and benchmark.x is None and benchmark.metric != "time":
                     tuner.draw_power(config)
                 yield tuner.lane, choice._replace(config=config), None
             _release(tuner.lane)

@@ -36,6 +36,7 @@ class Choice(NamedTuple):
 class Plan:
     to_tune: list[Ref] = field(default_factory=list)
     tuned: list[Choice] = field(default_factory=list)  # taken from an earlier run
+    sizes: dict[Ref, list[int]] = field(default_factory=dict)  # to tune at exactly, in place of the usual
     transfer: int = 0
     latency: bool = False
     transforms: list[Transform] = field(default_factory=list)
@@ -80,6 +81,8 @@ def make_plan(options: Options) -> Plan:
             raise InputError(f"unknown benchmark {name!r}; {hint}")
 
     plan = Plan(list(dict.fromkeys(ref for name in names for ref in catalog.refs(name))), latency="latency" in names)
+    if options.size:
+        plan.sizes = {ref: [options.size] for ref in plan.to_tune}
     if "transfer" in names:
         plan.transfer = options.size or transfer.SIZE
     if "fft" in names:
@@ -121,5 +124,7 @@ def check_fit(plan: Plan, cards: Sequence[Card], options: Options) -> None:
         if all(reasons):
             raise InputError(f"{what} cannot fit: {reasons[0]}")
     apis = {side.backend for side in sides}
-    if plan == Plan(plan.to_tune) and not any(apis & ref.benchmark.sources.keys() for ref in plan.to_tune):
+    if plan == Plan(plan.to_tune, sizes=plan.sizes) and not any(
+        apis & ref.benchmark.sources.keys() for ref in plan.to_tune
+    ):
         raise InputError(f"nothing to run on: {plan.to_tune[0].name} has no source for this device's APIs")

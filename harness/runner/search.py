@@ -1,6 +1,6 @@
 """Which configurations to try next: those near the best so far, until none is left."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 
 from harness.runs.records import Config
 
@@ -17,10 +17,12 @@ def by_distance(space: Space, centre: Config, configs: Sequence[Config]) -> list
     return sorted(configs, key=lambda config: (sum(steps := _steps(space, centre, config)), len(steps)))
 
 
-def neighbours(space: Space, best: Config, untried: Sequence[Config]) -> list[Config]:
-    """One parameter changed to any value, or two by a step each, which follows a ridge. Nearest first."""
-    near = [config for config in untried if len(steps := _steps(space, best, config)) == 1 or steps == [1, 1]]
-    return by_distance(space, best, near)
+def neighbours(space: Space, best: Config, untried: Sequence[Config], free: Set[str]) -> list[Config]:
+    """A step in one parameter or in two, which follows a ridge. First come all values of the `free` parameters,
+    which cost no new build."""
+    same_build = [c for c in untried if len(changed := {n for n in space if c[n] != best[n]}) == 1 and changed <= free]
+    near = [c for c in untried if c not in same_build and _steps(space, best, c) in ([1], [1, 1])]
+    return by_distance(space, best, same_build) + by_distance(space, best, near)
 
 
 def starting_point(space: Space, configs: Sequence[Config]) -> Config:

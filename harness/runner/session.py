@@ -10,6 +10,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from harness import __version__
+from harness.analysis.soak import timeline
 from harness.analysis.table import summarize
 from harness.benchmarks.catalog import Ref
 from harness.benchmarks.sources import builtin, digest, read_source
@@ -35,6 +36,7 @@ from harness.runs.records import (
     Measurement,
     Options,
     Side,
+    Soak,
 )
 from harness.runs.store import Run, create_run, new_id, prepare_folder
 
@@ -83,7 +85,9 @@ class Session:
         outcomes: list[Outcome] = [(x, c, None) for c in plan.tuned for x in lanes + rivals if x.backend == c.backend]
         for done, ref in enumerate(plan.to_tune):
             self.progress.working(f"tuning {ref.benchmark.title}", done / len(plan.to_tune))
-            outcomes += choose(lanes + rivals if ref == OFFLOAD else lanes, ref, self.run.append)
+            outcomes += choose(
+                lanes + rivals if ref == OFFLOAD else lanes, ref, plan.sizes.get(ref, ()), self.run.append
+            )
         for lane in lanes + rivals:
             lane.stop()
 
@@ -170,8 +174,7 @@ def open_session(
     finally:
         for lane in session.lanes:
             lane.stop()
-        if run.all(Measurement):
-            write_csv(summarize(run), run.path.with_suffix(".csv"))
+        write_csv(timeline(run) if run.all(Soak) else summarize(run), run.path.with_suffix(".csv"))
 
 
 def carry_out(session: Session, plans: Mapping[int, Plan]) -> None:

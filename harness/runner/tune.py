@@ -1,15 +1,14 @@
 """Tuning one benchmark at one size, on each API by itself."""
 
+import math
 import time
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Literal
 
 from harness.benchmarks.catalog import Ref
 from harness.errors import FAILED, Crashed, Failure, Hung, Unsupported, WrongResult
 from harness.measure import kernels
-from harness.measure.cores import usable_cores
 from harness.runner import search
 from harness.runner.lane import Lane
 from harness.runs.records import Config, Line, Power, Trial, figure, format_config
@@ -80,26 +79,22 @@ class Tuner:
         lane, space = self.lane, self.ref.benchmark.space
         assert lane.side
         untried = list(self.configs)
-        batch = [search.starting_point(space, untried)]
-        # A CPU device needs its cores for the kernel, and compiles again at the first launch anyway.
-        width = min(usable_cores(), 16) if lane.side.kind == "gpu" else 1
-        budget = float("inf") if lane.options.exhaustive else BUDGET[lane.side.kind, lane.options.quick]
-        deadline = float("inf")
-        while batch:
-            if len(batch) > 1:
-                with suppress(Failure):
-                    lane.call(len(batch), kernels.precompile, self.ref, batch)
-            for config in batch:
-                untried.remove(config)
-                self._try(config)
-                if self.timings:
-                    deadline = min(deadline, time.monotonic() + budget)
-                if self._hopeless() or time.monotonic() >= deadline:
-                    return
-            if lane.options.exhaustive or not self.timings:
-                batch = search.by_distance(space, batch[0], untried)[:width]
+        budget = math.inf if lane.options.exhaustive else BUDGET[lane.side.kind, lane.options.quick]
+        deadline = math.inf
+        free = space.keys() - self.ref.benchmark.defines_for(lane.side.backend, untried[0]).keys()
+        upcoming = [search.starting_point(space, untried)]
+        while upcoming and not self._hopeless() and time.monotonic() < deadline:
+            config = upcoming[0]
+            untried.remove(config)
+            self._try(config)
+            if self.timings:
+                deadline = min(deadline, time.monotonic() + budget)
+            if lane.options.exhaustive:
+                upcoming = untried
+            elif self.timings:
+                upcoming = search.neighbours(space, self.ranked[0], untried, free)
             else:
-                batch = search.neighbours(space, self.ranked[0], untried)[:width]
+                upcoming = search.by_distance(space, config, untried)
 
     def decide(self, rivals: Sequence[Config]) -> Config:
         """Time the best few again, with the other API's best, so that luck in the search is no difference."""

@@ -1,0 +1,38 @@
+"""`doctor` and `soak`."""
+
+from typing import Annotated
+
+import typer
+
+from harness.cli import options as o
+
+
+def doctor() -> None:
+    """Say why a device or API is missing, and self-test each."""
+    from harness.report.console import out, plain
+    from harness.runner.doctor import examine
+
+    raise typer.Exit(examine(lambda text: out.print(plain(text), soft_wrap=True)))
+
+
+def soak(
+    minutes: Annotated[float, typer.Option(metavar="N", help="How long to keep the load up.")] = 10,
+    device: Annotated[str | None, typer.Option(metavar="D", help="An index, part of a name or 'cpu'.")] = None,
+    backend: o.Backend = None,
+    size: Annotated[
+        str | None, typer.Option(metavar="N", help="32-bit elements of memory to test on each API. Default: 256M.")
+    ] = None,
+    label: o.Label = "",
+    timeout: o.Timeout = 30,
+    out: o.Out = o.RESULTS,
+) -> None:
+    """Keep a card under load, and check every result."""
+    from harness.cli.progress import progress_bar
+    from harness.cli.run import conclude
+    from harness.runner.options import make_options
+    from harness.runner.soak import run_soak
+
+    options = make_options({"device": device, "backend": backend, "size": size, "label": label, "timeout": timeout})
+    with progress_bar() as progress:
+        stored = run_soak(options, minutes, out, progress)
+    conclude(stored)
