@@ -8,6 +8,7 @@ import typer
 from harness import __version__
 from harness.cli import check, diagnose, run
 from harness.cli.compare import compare
+from harness.cli.report import report
 from harness.errors import InputError
 
 app = typer.Typer(
@@ -25,6 +26,7 @@ app.command()(run.devices)
 app.command("list")(run.list_benchmarks)
 app.command()(compare)
 app.command()(check.check)
+app.command()(report)
 app.command()(check.repro)
 app.command()(run.new)
 app.command()(diagnose.doctor)

@@ -1,0 +1,223 @@
+"""The page that `report` writes: what it says, what it draws, and that a browser shows it."""
+
+import base64
+import html
+import json
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+from synthetic import Figure, make_card, typical, write_run
+
+from harness.analysis.inputs import read_inputs
+from harness.analysis.table import summarize
+from harness.report import page as pages
+from harness.report.chart import colour
+from harness.report.csv import write_csv
+from harness.runs.records import HOST_CLOCK, Declared, End, Sensors, Soak, Trial
+
+FOREIGN = Path(__file__).parent / "data" / "foreign"
+MARKUP = '<script>alert(1)</script> $\\frac{ & "x" 显卡 \x1b'
+
+
+class Page:
+    def __init__(self, path):
+        self.path, self.html = path, path.read_text(encoding="utf-8")
+        self.sections = re.findall(r"<h2>(.*?)</h2>", self.html)
+        images = re.findall(r'src="data:image/svg\+xml;base64,(.*?)"', self.html)
+        self.svgs = [base64.b64decode(html.unescape(image)).decode() for image in images]
+        self.charts = [
+            " ".join(node.text for node in ElementTree.fromstring(svg).findall(".//{*}text")) for svg in self.svgs
+        ]
+
+    def text(self, section):
+        markup = self.html.split(f'<section id="{section}">')[1].split("</section>")[0]
+        return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", markup)).split())
+
+    def chart(self, words):
+        [found] = [text for text in self.charts if words in text]
+        return found
+
+
+@pytest.fixture
+def report(tmp_path):
+    def build(*paths, reference=False):
+        pages.write_page(read_inputs(paths or [tmp_path], reference), tmp_path / "page.html")
+        return Page(tmp_path / "page.html")
+
+    return build
+
+
+def on(day, driver="1.0"):
+    return {"started": f"2026-01-{day:02}T00:00:00+00:00", "cards": [make_card(driver=driver)]}
+
+
+def everything(folder, name="Card A", label=""):
+    """A run with something for each section but the history."""
+    figures = [Figure(), Figure("memset", fields={"status": "error", "reason": f"log:\n{MARKUP}"})]
+    figures += [Figure("latency", 8, "us", "round_trip", 0, method=HOST_CLOCK)]
+    for api, method in (("cuda", "CUPTI"), ("opencl", "OpenCL events")):
+        for stage in ("queued_to_submit", "submit_to_start", "start_to_end"):
+            figures += [Figure("latency", 2, "us", stage, 0, method=method, backends=[api])]
+    for side, cpu in ((64, 5), (256, 50), (1024, 900)):
+        where = side * side, f"real {side}x{side} single", HOST_CLOCK
+        figures += [Figure("fft", 20, "us", "call", *where), Figure("fft", 200, "us", "end_to_end", *where)]
+        figures += [Figure("fft", cpu, "us", "call", *where, backends=["cpu"])]
+    points = [("roofline", x, "GFLOP/s") for x in (1, 64)] + [("cache_latency", x, "ns") for x in (2**14, 2**24)]
+    figures += [Figure(benchmark, 300, unit, variant=str(x)) for benchmark, x, unit in points]
+    run = write_run(folder, figures, cards=[make_card(name)], trials=4, label=label, complete=False)
+    for benchmark, x, _ in points:
+        run.append(Declared(benchmark=benchmark, variant=str(x), hashes={}, x=x))
+    for second in range(1, 401):
+        bad = {"status": "wrong", "wrong": 2, "reason": "bit 3 flipped"} if second > 390 else {}
+        sensors = Sensors(temperature_c=50 + second / 10)
+        run.append(Soak(card=0, backend="cuda", seconds=second, exact=1, gbps=9, gflops=9, sensors=sensors, **bad))
+    run.append(End(seconds=1))
+    return run
+
+
+def test_the_command_writes_a_page_and_its_images(cli, tmp_path):
+    run = write_run(tmp_path, [Figure()])
+    assert "with 1 chart, also saved in pictures" in cli(
+        "report", run.path, "--out", "a/b.html", "--images", "pictures"
+    )
+    page = Page(tmp_path / "a" / "b.html")
+    assert page.sections == ["Findings", "Throughput", "Environments"]
+    assert all(words in page.chart("reduction 16M") for words in ("GB/s", "95% interval", "peak", "Card A"))
+    assert "25%" in page.text("throughput")
+    assert (tmp_path / "pictures" / "01_reduction_16m.png").read_bytes().startswith(b"\x89PNG")
+    assert (tmp_path / "pictures" / "01_reduction_16m.svg").read_text(encoding="utf-8") == page.svgs[0]
+
+
+def test_bad_input_gets_one_line(cli, tmp_path):
+    run = write_run(tmp_path, [Figure()])
+    assert "nothing to report" in cli.refuses("report")
+    assert "must end in .html" in cli.refuses("report", run.path, "--out", run.path)
+    assert "cannot read absent.jsonl" in cli.refuses("report", "absent.jsonl")
+    assert "no figures" in cli.refuses("report", write_run(tmp_path, []).path)
+    assert "cannot write" in cli.refuses("report", run.path, "--out", run.path / "page.html")
+
+
+def test_each_kind_of_data_gets_its_chart(report, tmp_path):
+    everything(tmp_path)
+    page = report()
+    assert page.sections[1:-1] == ["Throughput", "Latency", "FFT", "Roofline and caches", "Tuning", "Soak"]
+    assert re.search("beats the CPU from 256x256 .* from 1024x1024 ", page.chart("break-even + copy"))
+    assert "CUPTI and OpenCL events (not alike)" in page.chart("Launch timeline")
+    assert "99th pct." in page.chart("Launch to completion")
+    assert "peak" in page.chart("FLOP/byte") and "16 KiB" in page.chart("load latency")
+    assert "GROUP=4 100%" in page.text("tuning") and "GROUP=1 25.0%" in page.text("tuning")
+    assert "°C" in page.chart("20 of 420 results were wrong") and "came with heat" in page.text("findings")
+    assert all(colour("cuda") in svg for svg in page.svgs)
+
+
+def test_only_real_differences_between_the_apis_are_named(report, tmp_path):
+    def both(name, cuda, opencl, *rest, **only_opencl):
+        return [
+            Figure(name, cuda, *rest, backends=["cuda"]),
+            Figure(name, opencl, *rest, backends=["opencl"], **only_opencl),
+        ]
+
+    figures = both("fast", 1200, 1000) + both("quick", 30, 10, "us", "time") + both("close", 1001, 1000)
+    figures += both("timer", 2000, 1000, method=HOST_CLOCK) + both("sized", 2000, 1000, size=64)
+    write_run(tmp_path, figures + both("math", 2000, 1000, fields={"math": "strict"}))
+    page = report()
+    found = page.text("findings")
+    assert "Of 3 figures measured alike on both APIs: CUDA is faster in 1; OpenCL is faster in 1; no diff" in found
+    assert "fast 16M: CUDA is 1.20 times as fast" in found and "quick 16M: OpenCL is 3.00 times as fast" in found
+    assert "different method" in page.chart("timer 16M") and "different math mode" in page.chart("math 16M")
+    assert "measured at size 64" in page.chart("sized 16M")
+
+
+def test_one_round_shows_no_difference_and_displaces_no_interval(report, tmp_path):
+    figures = [Figure(value=2000, backends=["cuda"]), Figure(backends=["opencl"])]
+    write_run(tmp_path, figures, rounds=1, **on(2))
+    assert "on both APIs: one round cannot tell in 1." in report().text("findings")
+    write_run(tmp_path, [Figure(value=50)], noise=0, **on(1))
+    assert "50.0" in report().chart("reduction")
+
+
+def test_regressions_are_found_across_unrelated_runs_and_charted_by_driver(report, tmp_path):
+    wrong, skipped = ({"status": status, "reason": "as planted"} for status in ("wrong", "skipped"))
+    write_run(tmp_path, [Figure(name) for name in ("reduction", "memset", "fill", "copy")], **on(1))
+    write_run(tmp_path, [Figure("triad")], **on(2))
+    write_run(
+        tmp_path, [Figure(value=800), Figure("memset", fields=wrong), Figure("fill", fields=skipped)], **on(3, "2.0")
+    )
+    page = report()
+    regressed = page.text("findings").split("What regressed")[1].split("What was wrong")[0]
+    assert "CUDA driver 1.0 to 2.0" in regressed and "memset 16M: wrong: as planted" in regressed
+    assert re.search(r"OpenCL reduction 16M: speed -(19|20)\.", regressed)
+    assert not re.search("copy|fill|triad", regressed)
+    assert "1.0 2.0 driver" in page.chart("Card A: reduction 16M") and "wrong" in page.chart("Card A: memset")
+    assert "<mark>2.0</mark>" in page.html and "<mark>1.0</mark>" not in page.html
+
+
+def test_a_steady_card_has_no_regression_but_its_throttling_is_told(report, tmp_path):
+    write_run(tmp_path, [Figure()], **on(1))
+    write_run(tmp_path, [Figure(fields={"sensors": Sensors(throttle=("heat",))})], seed=1, **on(2))
+    page = report()
+    assert "No regression was found" in page.text("findings") and "throttled (heat)" in page.text("findings")
+    assert "throttled (heat)" in page.chart("reduction") and "Driver history" not in page.sections
+
+
+def test_foreign_figures_are_marked(report, tmp_path):
+    run = write_run(tmp_path, [Figure()])
+    page = report(run.path, FOREIGN / "clpeak-1.log", FOREIGN / "typed.csv", reference=True)
+    assert "are unverified" in page.text("findings")
+    assert all("unverified" in chart for chart in page.charts)
+    assert all(words in page.chart("Card A") for words in ("(Fermi)", "size unknown", "The baseline is Card A"))
+
+
+def test_past_the_limits_each_card_keeps_its_tables(report, tmp_path, monkeypatch):
+    monkeypatch.setattr(pages, "MOST_OWN", 2)
+    monkeypatch.setattr(pages, "MOST_CARDS", 20)
+    for number in range(21):
+        write_run(tmp_path, typical()[:1], **on(number + 1) | {"cards": [make_card(f"Card {number}.")]}, trials=2)
+    page = report()
+    assert len(page.charts) == 3 and "18 more without a chart" in page.text("tuning")
+    assert all(f"Card {number}." in page.charts[0] for number in range(1, 21))
+    assert "Only the newest 20 of 21 cards" in page.text("findings")
+
+
+def test_a_runs_csv_gives_what_needs_no_samples(report, tmp_path):
+    write_csv(summarize(everything(tmp_path)), tmp_path / "run.csv")
+    page = report(tmp_path / "run.csv")
+    assert page.sections == ["Findings", "Throughput", "Latency", "FFT", "Roofline and caches"]
+    assert "error: memset 16M: log:" in page.text("findings") and "8.0" in page.chart("latency round_trip")
+
+
+def test_a_search_in_which_nothing_worked_is_still_shown(report, tmp_path):
+    run = write_run(tmp_path, [Figure(fields={"status": "crashed", "reason": "lost"})])
+    for value in (1, 2):
+        run.append(Trial(card=0, backend="cuda", benchmark="reduction", size=2**24, config={"N": value}, status="hung"))
+    page = report()
+    assert "a trial gave no figure" in page.chart("reduction") and "was interrupted" in page.text("findings")
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="no chromium on PATH")
+def test_a_browser_shows_every_chart_and_keeps_text_as_text(report, tmp_path):
+    everything(tmp_path, MARKUP, label=MARKUP)
+    everything(tmp_path, MARKUP, label="_other")
+    page = report()
+    assert "$\\frac{" in page.charts[0] and not re.search(r'(src|href)="(?!data:|#)', page.html)
+    # The page forbids scripts, so one that frames it at a phone's width looks inside.
+    (tmp_path / "frame.html").write_text(
+        """<meta charset="utf-8"><iframe src="page.html" width="360" onload="
+        const page = this.contentDocument, root = page.documentElement;
+        page.querySelectorAll('details').forEach(details => details.open = true);
+        document.body.textContent = JSON.stringify({
+          drawn: [...page.images].filter(image => image.naturalWidth > 0).length, scripts: page.scripts.length,
+          overflow: root.scrollWidth - root.clientWidth, heading: page.querySelector('h1').textContent})"></iframe>"""
+    )
+    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking disable-component-update"
+    flags += " disable-sync allow-file-access-from-files dump-dom"
+    flags += " no-sandbox" * (hasattr(os, "geteuid") and os.geteuid() == 0)
+    command = ["chromium", *(f"--{flag}" for flag in flags.split()), f"--user-data-dir={tmp_path / 'profile'}"]
+    dom = subprocess.run([*command, (tmp_path / "frame.html").as_uri()], capture_output=True, check=True, timeout=120)
+    seen = json.loads(html.unescape(re.search(r"<body>(.*)</body>", dom.stdout.decode())[1]))
+    assert seen == {"drawn": len(page.charts), "scripts": 0, "overflow": 0, "heading": MARKUP[:-1] + "\ufffd"}
