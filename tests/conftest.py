@@ -1,7 +1,9 @@
 import csv
 import os
+import shutil
 import subprocess
 import sys
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -55,3 +57,18 @@ class Command:
 @pytest.fixture
 def cli(tmp_path):
     return Command(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def fake_driver(tmp_path_factory):
+    """Builds fake_driver.c with the given flags, and gives the library's path."""
+
+    @cache
+    def build(*flags):
+        if sys.platform != "linux" or not shutil.which("cc") or not Path("/usr/include/CL/cl_icd.h").exists():
+            pytest.skip("needs Linux, a C compiler and the OpenCL headers")
+        library = tmp_path_factory.mktemp("driver") / "libfake.so"
+        subprocess.run(["cc", "-shared", "-fPIC", *flags, ROOT / "tests/fake_driver.c", "-o", library], check=True)
+        return str(library)
+
+    return build

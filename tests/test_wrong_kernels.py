@@ -21,8 +21,9 @@ def start(benchmark, rig):
     return search.starting_point(benchmark.space, benchmark.configs(SIZE, rig.side))
 
 
-@pytest.mark.parametrize("benchmark", DEFAULT_KERNELS, ids=lambda b: b.name)
-def test_no_work_half_the_work_and_one_element_off(rig, monkeypatch, benchmark):
+@pytest.mark.parametrize("name", [b.name for b in DEFAULT_KERNELS])
+def test_no_work_half_the_work_and_one_element_off(rig, monkeypatch, name):
+    benchmark = Ref(name).benchmark
     size = 2**22 + 3 if "leibniz" in benchmark.name else SIZE
     config, problem = start(benchmark, rig), Problem(rig, Ref(benchmark.name), size, rotate=False)
     [launch] = problem.launches(config)

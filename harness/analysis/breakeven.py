@@ -1,5 +1,6 @@
 """From which size a device beats the CPU, in `fft` and `offload`."""
 
+from itertools import groupby
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -11,26 +12,16 @@ from harness.sizes import format_size
 
 
 class BreakEven(NamedTuple):
-    """Each figure is the device's row at the size from which it always wins, or None if it does not."""
+    """`resident` and `with_transfers` are the device's rows at the size from which it wins, or None."""
 
     benchmark: str
     family: str
     resident: Any
     with_transfers: Any
-    smallest: int
+    sentence: str
 
     def __str__(self) -> str:
-        def at(row: Any) -> str:
-            if row is None:
-                return "at no size measured"
-            size = " ".join(row.variant.split()[1:-1]) or f"{format_size(row.size)} elements"
-            return f"from {size}" + (" (the smallest measured)" if row.size == self.smallest else "")
-
-        what = f"{self.benchmark} {self.family}".strip()
-        if self.resident is None and self.with_transfers is None:
-            return f"{what}: the device does not beat the CPU at the sizes measured"
-        resident, whole = at(self.resident), at(self.with_transfers)
-        return f"{what}: the device beats the CPU {resident} on resident data, and {whole} with transfers"
+        return f"{self.benchmark} {self.family}".strip() + f": {self.sentence}"
 
 
 def family(variant: str) -> str:
@@ -47,14 +38,27 @@ def fastest(rows: pd.DataFrame) -> dict[tuple[int, str], Any]:
     return {(row.size, row.variant): row for row in ordered.itertuples()}
 
 
-def _first_win(device: dict[tuple[int, str], Any], cpu: dict[tuple[int, str], Any]) -> Any:
-    winner = None
-    for key in sorted(device.keys() & cpu.keys(), reverse=True):
+def _size(row: Any) -> str:
+    return " ".join(row.variant.split()[1:-1]) or f"{format_size(row.size)} elements"
+
+
+def _wins(device: dict[tuple[int, str], Any], cpu: dict[tuple[int, str], Any]) -> tuple[Any, str]:
+    """The last unbroken stretch of sizes at which the device is really faster: its first row, and in words."""
+    sizes = sorted(device.keys() & cpu.keys())
+
+    def wins(key: tuple[int, str]) -> bool:
         speedup = ratio(estimate_of(cpu[key]), estimate_of(device[key]))
-        if speedup.value < 1.05 or differs(speedup, HOST_CLOCK) is False:
-            break
-        winner = device[key]
-    return winner
+        return speedup.value > 1.05 and differs(speedup, HOST_CLOCK) is not False
+
+    stretches = [list(keys) for won, keys in groupby(sizes, wins) if won]
+    if not stretches:
+        return None, "at no size measured"
+    first, last = device[stretches[-1][0]], device[stretches[-1][-1]]
+    if stretches[-1][-1] != sizes[-1]:
+        return first, f"at {_size(first)}" if first is last else f"only from {_size(first)} to {_size(last)}"
+    if stretches[-1] == sizes:
+        return first, f"at {_size(first)}" if first is last else f"at every size measured, from {_size(first)}"
+    return first, f"from {_size(first)} up"
 
 
 def break_evens(table: pd.DataFrame) -> list[BreakEven]:
@@ -66,6 +70,10 @@ def break_evens(table: pd.DataFrame) -> list[BreakEven]:
         resident, whole = (
             fastest(group[(group.backend != "cpu") & (group.metric == m)]) for m in ("call", "end_to_end")
         )
-        if shared := cpu.keys() & resident.keys():
-            found.append(BreakEven(benchmark, name, _first_win(resident, cpu), _first_win(whole, cpu), min(shared)[0]))
+        if cpu.keys() & resident.keys():
+            (alone, where), (moved, where_moved) = _wins(resident, cpu), _wins(whole, cpu)
+            sentence = f"on resident data the device beats the CPU {where}; with transfers, {where_moved}"
+            if not alone and not moved:
+                sentence = "the device does not beat the CPU at the sizes measured"
+            found.append(BreakEven(benchmark, name, alone, moved, sentence))
     return found

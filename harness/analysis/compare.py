@@ -147,7 +147,7 @@ def _judge(cell: Cell, base: Any, sources: Sources) -> None:
     top, bottom = (base, row) if time else (row, base)
     speed = ratio(estimate_of(top), estimate_of(bottom))
     unlike = _unlike(row, base, sources)
-    real = differs(speed, row.method)
+    real = differs(speed, row.method, row.resolution)
     if unlike or real is None:
         cell.verdict, cell.speed = "rough", NO_RATIO._replace(value=speed.value)
         cell.notes += unlike or ["no interval: a single measurement, so the difference may be noise"]

@@ -73,6 +73,8 @@ def observations(table: pd.DataFrame) -> Iterator[str]:
     good = table[table.status == "ok"]
     figures = {(row.backend, row.benchmark, row.variant, row.metric): row for row in good.itertuples()}
     apis = list(dict.fromkeys(good.backend))
+    for note, noted in good[good.reason != ""].groupby("reason", sort=False):
+        yield f"{', '.join(dict.fromkeys(noted.benchmark))}: {note}"
     for name, single, double in (("Leibniz", "leibniz_sp", "leibniz_dp"), ("multiply-add", "fp32", "fp64")):
         found = {api: [figures.get((api, b, "", "throughput")) for b in (single, double)] for api in apis}
         if ratios := [f"1:{sp.value / dp.value:.1f} on {NAMES[api]}" for api, (sp, dp) in found.items() if sp and dp]:

@@ -230,7 +230,7 @@ def judge(baseline: Run, candidate: Run, thresholds: Thresholds, looks: int = 1)
             for f in new
             if f.row.status in FAILED and f.slot not in slots
         ]
-        check.notes += [f"{mate.name}: {warning}" for warning in mate.warnings]
+        check.notes += [f"{mate.name}: {warning}" for warning in mate.warnings if mate.kind == "gpu"]
     return check
 
 

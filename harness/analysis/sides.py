@@ -28,7 +28,7 @@ class Pair(NamedTuple):
 
     @property
     def differs(self) -> bool | None:
-        return differs(self.ratio, self.cuda.method) if self.ratio else None
+        return differs(self.ratio, self.cuda.method, self.cuda.resolution) if self.ratio else None
 
 
 def pairs(table: pd.DataFrame) -> list[Pair]:

@@ -60,9 +60,9 @@ def ratio(top: Estimate, bottom: Estimate, alpha: float = 0.05) -> Interval:
     return _around(top.value / bottom.value, variance, freedom, alpha)
 
 
-def differs(quotient: Interval, method: str) -> bool | None:
+def differs(quotient: Interval, method: str, resolution: float = math.nan) -> bool | None:
     """Whether a ratio is clear of the noise and of the method's own error. None without an interval."""
     if math.isnan(quotient.low):
         return None
-    floor = 1.01 if method == DEVICE_TIMER else 1.05
+    floor = (1.01 if method == DEVICE_TIMER else 1.05) + (0 if math.isnan(resolution) else resolution)
     return quotient.low > floor or quotient.high < 1 / floor

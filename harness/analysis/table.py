@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from itertools import chain
 from statistics import median
 from typing import Any
 
@@ -45,6 +46,7 @@ COLUMNS: dict[str, Any] = {
     "x": NUMBER,
     "error": NUMBER,
     "bound_us": NUMBER,
+    "resolution": NUMBER,
     "clock_mhz": NUMBER,
     "memory_mhz": NUMBER,
     "temperature_c": NUMBER,
@@ -128,12 +130,13 @@ def _outcome(rounds: list[Measurement]) -> dict[str, Any]:
         return row | {"status": worst.status, "reason": worst.reason}
     first = good[0]
     middle = estimate([figure(median(m.samples), m.work, m.unit) for m in good])
-    samples = sorted(sample for m in good for sample in m.samples)
     row |= middle._asdict() | interval(middle)._asdict()
-    row |= {"status": "ok", "reason": first.reason, "samples": len(samples)}
+    row |= {"status": "ok", "reason": first.reason, "samples": sum(len(m.samples) for m in good)}
     row["error"] = max((m.error for m in good if m.error is not None), default=None)
     row["bound_us"] = max((m.bound_us for m in good if m.bound_us is not None), default=None)
+    row["resolution"] = row["bound_us"] and row["bound_us"] / 1e6 / median(first.samples)
     if first.unit in TIME_UNITS:
+        samples = sorted(chain.from_iterable(m.samples for m in good))
         row["p99"] = figure(samples[math.ceil(0.99 * len(samples)) - 1], first.work, first.unit)
         row["max"] = figure(samples[-1], first.work, first.unit)
     return row

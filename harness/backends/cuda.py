@@ -17,6 +17,7 @@ from harness.backends import cupti, sensors
 from harness.backends.protocol import Buffer, Kernel, Launch, Stamps
 from harness.errors import Failure, Unsupported
 from harness.runs.records import Side
+from harness.runs.store import save
 
 OUT_OF_MEMORY = 2
 
@@ -82,8 +83,7 @@ class Cuda:
                 binary, _ = compiler.compile_using_nvrtc(source, tuple(options), cache_in_memory=True)
             except compiler.CompileException as error:
                 raise Failure(f"does not compile:\n{error.get_message().strip()}") from None
-            path.with_suffix(".part").write_bytes(binary)
-            path.with_suffix(".part").replace(path)
+            save(path, binary)
         try:
             kernel = cupy.RawModule(path=str(path)).get_function(entry)
         except cupy.cuda.driver.CUDADriverError as error:

@@ -50,7 +50,7 @@ class Nvml:
     def __init__(self, handle: Any) -> None:
         self.handle = handle
         # Since Ampere the plain reading is an average over a second.
-        self.settle = 0.3 if self._instant_milliwatts() else 1.3
+        self.settle = 0.2 if self._instant_milliwatts() else 1.3
 
     def _instant_milliwatts(self) -> int | None:
         fields = _ask(nv.nvmlDeviceGetFieldValues, self.handle, [nv.NVML_FI_DEV_POWER_INSTANT])

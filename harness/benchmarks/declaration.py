@@ -95,6 +95,7 @@ class Benchmark:
 
     name: str
     summary: str = ""
+    note: str = ""
     opencl: Path | None = None
     cuda: Path | None = None
     entry: str = ""

@@ -1,5 +1,6 @@
 """The Leibniz series for pi, a test of division. A term counts as three operations."""
 
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ def runs(n: int) -> int:
     return -(-n // RUN)
 
 
+@lru_cache(maxsize=1)
 def run_sums(n: int) -> NDArray[np.float64]:
     """For each run of terms, the sum of those added and the sum of those subtracted."""
     first = np.arange(runs(n), dtype=np.float64) * RUN
@@ -33,10 +35,11 @@ def _data(n: int, rng: np.random.Generator) -> dict[str, Any]:
     return {"sums": float(scale) * run_sums(n), "scale": scale, "n": n}
 
 
-def _declare(name: str, dtype: DTypeLike, rtol: float, **more: Any) -> Benchmark:
+def _declare(name: str, dtype: DTypeLike, rtol: float, widths: tuple[int, ...], **more: Any) -> Benchmark:
     return pair("leibniz")(
         name=name,
-        summary=f"Leibniz series for pi in {np.dtype(dtype)}; 3 operations a term (add, divide, add)",
+        summary=f"Leibniz series for pi in {np.dtype(dtype)}",
+        note="a term counts as 3 operations (add, divide, add)",
         entry="leibniz",
         arguments={
             "sums": Output(dtype, lambda n: 2 * runs(n), rtol),
@@ -49,11 +52,11 @@ def _declare(name: str, dtype: DTypeLike, rtol: float, **more: Any) -> Benchmark
         work=lambda n: 3 * n,
         unit="GFLOP/s",
         sizes=(2**32,),
-        space={"WG": GROUP_SIZES, "VEC": (2, 1, 4, 8), "GRAIN": (1, 2)},
+        space={"WG": GROUP_SIZES, "VEC": widths, "GRAIN": (1, 2)},
         **more,
     )
 
 
 # One term is 1 / 2048 of its sum, three times the single-precision tolerance.
-leibniz_sp = _declare("leibniz_sp", np.float32, 1.5e-4, defines={"RUN": RUN})
-leibniz_dp = _declare("leibniz_dp", np.float64, 1e-11, defines={"RUN": RUN, "DOUBLE": 1}, needs="fp64")
+leibniz_sp = _declare("leibniz_sp", np.float32, 1.5e-4, (4, 1, 2, 8), defines={"RUN": RUN})
+leibniz_dp = _declare("leibniz_dp", np.float64, 1e-11, (2, 1, 4, 8), defines={"RUN": RUN, "DOUBLE": 1}, needs="fp64")

@@ -47,7 +47,8 @@ def _memset(n: int, rng: Generator) -> dict[str, Any]:
 
 memset = pair("memset")(
     name="memset",
-    summary="Fill with one constant, which a card may compress; 4 bytes an element",
+    summary="Fill with one constant; 4 bytes an element",
+    note="the data is one constant, which some cards compress (see `fill`)",
     entry="set_words",
     arguments={"out": WRITTEN, "value": WORD, "n": COUNT},
     data=_memset,

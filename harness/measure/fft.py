@@ -15,11 +15,10 @@ from harness.benchmarks.transforms import Transform
 from harness.errors import Unsupported, WrongResult
 from harness.measure.rig import Rig, once
 from harness.measure.stockham import Stockham
-from harness.measure.timer import collect
+from harness.measure.timer import BOUND_US, collect
 from harness.runs.records import DEVICE_TIMER, HOST_CLOCK, Measurement
 
 CPU_LIBRARIES = ("SciPy, 1 core", "SciPy, all cores", "FFTW")
-SAMPLING = 0.015, 3, 25  # seconds, least, most
 
 
 def blanks(transform: Transform, library: str, transforms: int) -> list[Measurement]:
@@ -74,6 +73,11 @@ def check(name: str, got: NDArray[Any], want: NDArray[Any], transform: Transform
     return error
 
 
+def _sampling(each: float) -> tuple[float, int, int]:
+    """Seconds, and the least and most samples. A slow transform is steady enough with one for each round."""
+    return 0.015, 3 if each < 0.03 else 1, 25
+
+
 def _run(launches: Sequence[Launch], finish: Callable[[], None]) -> float:
     started = time.perf_counter()
     for launch in launches:
@@ -102,11 +106,9 @@ def _plan_and_call(
     error = check("the spectrum", engine.spectrum(), spectrum, transform)
     first += _run(engine.inverse, finish)
 
-    seconds, least, most = SAMPLING
-    both = [*engine.forward, *engine.inverse]
-    samples, rejected = collect(partial(_run, both, finish), seconds, 1, most)
-    if len(samples) < least and samples[0] < 0.02:
-        samples, rejected = collect(partial(_run, both, finish), seconds, least, most)
+    call_once = partial(_run, [*engine.forward, *engine.inverse], finish)
+    # The first call may have been slow only because it planned or compiled.
+    samples, rejected = collect(call_once, *_sampling(0 if transform.points < 2**21 else first))
     if transform.real:
         error = max(error, check("the signal, there and back,", engine.restored(), signal, transform))
     plan, call = rows[:2]
@@ -145,6 +147,7 @@ def on_device(rig: Rig, rows: list[Measurement], transform: Transform) -> list[M
     try:
         make = partial(_engine, rig, transform, whole.library)
         engine, measured, error = _plan_and_call(rows, transform, rig.options.seed, make, rig.device.finish)
+        sampling = _sampling(measured[-1].samples[0])
         results: list[NDArray[Any]] = []
 
         def end_to_end() -> None:
@@ -153,7 +156,7 @@ def on_device(rig: Rig, rows: list[Measurement], transform: Transform) -> list[M
             _run([*engine.forward, *engine.inverse] * int(whole.work), lambda: None)
             results.append(engine.restored() if transform.real else engine.spectrum())
 
-        samples, rejected = collect(partial(_run, [end_to_end], rig.device.finish), *SAMPLING)
+        samples, rejected = collect(partial(_run, [end_to_end], rig.device.finish), *sampling)
         check("the result", results[0], signal if transform.real else spectrum, transform)
         measured.append(replace(whole, samples=samples, rejected=rejected))
     finally:
@@ -168,6 +171,7 @@ def on_device(rig: Rig, rows: list[Measurement], transform: Transform) -> list[M
         times = [seconds for launch in launches if (seconds := rig.timer.sample(launch, enqueue))]
         return sum(times) if len(times) == len(launches) else None
 
-    samples, rejected = rig.timer.samples(summed, *SAMPLING)
-    measured.append(replace(on_timer, samples=samples, rejected=rejected, method=rig.timer.method))
+    samples, rejected = rig.timer.samples(summed, *sampling)
+    bound = BOUND_US * len(launches)
+    measured.append(replace(on_timer, samples=samples, rejected=rejected, method=rig.timer.method, bound_us=bound))
     return [replace(row, error=error) for row in measured]

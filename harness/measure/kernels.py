@@ -3,16 +3,17 @@
 import itertools
 import time
 from collections.abc import Callable
+from contextlib import suppress
 
 from msgspec.structs import replace
 
 from harness.backends.protocol import Launch
 from harness.benchmarks.catalog import Ref
-from harness.errors import Unsupported
+from harness.errors import Failure, Unsupported
 from harness.measure.problem import Problem
 from harness.measure.rig import Rig
-from harness.measure.timer import on_host
-from harness.runs.records import Config, Measurement, figure
+from harness.measure.timer import BOUND_US, on_host
+from harness.runs.records import Config, Measurement, Options, Side, figure
 
 _loaded: list[Problem] = []
 
@@ -27,6 +28,14 @@ def load(rig: Rig, ref: Ref, size: int) -> Problem:
 
 def release(rig: Rig) -> None:
     _loaded.clear()
+
+
+def prebuild(side: Side, options: Options, builds: list[tuple[Ref, Config]]) -> None:
+    """Fill the run's compile caches. A build that fails will fail again, and be reported, when it is tried."""
+    rig = Rig(side, options)
+    for ref, config in builds:
+        with suppress(Failure):
+            rig.resources(ref.benchmark, config)
 
 
 def affordable_size(rig: Rig, ref: Ref, size: int, config: Config, longest: float) -> int:
@@ -114,6 +123,7 @@ def measure(rig: Rig, rows: list[Measurement], ref: Ref) -> list[Measurement]:
             method=rig.timer.method,
             samples=samples,
             rejected=rejected,
+            bound_us=BOUND_US,
             error=problem.verify(launches) or None,
             footprint=problem.footprint if problem.benchmark.peak == "memory" else 0,
             resources=rig.resources(problem.benchmark, row.config),

@@ -18,6 +18,7 @@ from harness.benchmarks.declaration import Benchmark
 from harness.benchmarks.sources import builtin, read_source
 from harness.measure.timer import Timer
 from harness.runs.records import Api, Config, Options, Sensors, Side
+from harness.runs.store import save
 
 STAGING_BYTES = 4 * 2**20
 SCRATCH = "GPU_HARNESS_SCRATCH"
@@ -29,13 +30,17 @@ class Rig:
         self.device = driver(side.backend).open_device(side)
         self.probe = find_probe(side.pci)
         self.kernels: dict[tuple[str, ...], Kernel] = {}
-        self.timer = Timer(self.device, self.builtin("gate", "gate"))
+
+    @cached_property
+    def timer(self) -> Timer:
+        return Timer(self.device, self.builtin("gate", "gate"))
 
     def _build(self, source: str, entry: str, defines: Config) -> Kernel:
         options = build_options(self.side.backend, self.options.math, defines)
         key = (source, entry, *options)
         if key not in self.kernels:
-            self.kernels[key] = self.device.compile(source, entry, options)
+            kernel = self.kernels[key] = self.device.compile(source, entry, options)
+            kernel.max_group_size = min(kernel.max_group_size, self.side.max_group_size)
         return self.kernels[key]
 
     def builtin(self, stem: str, entry: str, **defines: int) -> Kernel:
@@ -49,7 +54,9 @@ class Rig:
 
     def resources(self, benchmark: Benchmark, config: Config) -> dict[str, int | str]:
         """Kept for the whole run, since a build that comes from the driver's cache has no log."""
-        key = repr((self.side.backend, self.side.locator, benchmark.hashes, config))
+        key = repr(
+            (self.side.backend, self.side.locator, benchmark.hashes, benchmark.defines_for(self.side.backend, config))
+        )
         stored = once(key, lambda: msgspec.json.encode(self.kernel(benchmark, config).resources()))
         return msgspec.json.decode(stored, type=dict[str, int | str])
 
@@ -68,8 +75,7 @@ def once(key: str, compute: Callable[[], bytes]) -> bytes:
     """Compute in the first worker of a run that asks, and reuse in the later ones."""
     path = Path(os.environ[SCRATCH]) / hashlib.sha256(key.encode()).hexdigest()
     if not path.exists():
-        path.with_suffix(".part").write_bytes(compute())
-        path.with_suffix(".part").replace(path)
+        save(path, compute())
     return path.read_bytes()
 
 

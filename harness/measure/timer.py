@@ -12,7 +12,9 @@ from harness.runs.records import DEVICE_TIMER, HOST_CLOCK
 
 GATE_SECONDS = 200e-6
 CHECK_SECONDS = 0.01
-TOLERANCE = 0.1
+LONGEST_CHECK_SECONDS = 0.1
+# How far apart two APIs may time the same launch: each puts its stamps a little elsewhere.
+BOUND_US = 0.25
 
 
 def on_host(device: Device, launch: Launch) -> float:
@@ -41,8 +43,9 @@ class Timer:
         while (took := min(on_host(device, self._gate(steps)) for _ in range(2))) < CHECK_SECONDS and steps < 2**30:
             steps *= 4
         self.steps_per_second = steps / took
-        # A busy host can spoil one comparison, but a wrong timer fails them all.
-        self.trusted = any(self._agrees(self._gate(steps)) for _ in range(8))
+        # A busy host or a slow launch can spoil a short comparison, but a wrong timer fails them all.
+        lengths = (min(CHECK_SECONDS * 2**attempt, LONGEST_CHECK_SECONDS) for attempt in range(10))
+        self.trusted = any(self._agrees(self._gate(seconds * self.steps_per_second)) for seconds in lengths)
 
     def _gate(self, steps: float) -> Launch:
         return self.device.bind(self.kernel, (1,), (1,), [self.out, np.uint32(min(steps, 2**31))])
@@ -60,7 +63,7 @@ class Timer:
     def _agrees(self, long: Launch) -> bool:
         started = time.perf_counter()
         timed = self.device.time(self._gate(1), long)
-        return abs(timed / (time.perf_counter() - started) - 1) < TOLERANCE
+        return 0.95 < timed / (time.perf_counter() - started) < 1.01
 
     @property
     def method(self) -> str:
@@ -73,7 +76,7 @@ class Timer:
         gate = self._gate((GATE_SECONDS + 2 * enqueue) * self.steps_per_second)
         started = time.perf_counter()
         timed = self.device.time(gate, launch)
-        return timed if 0 < timed <= (time.perf_counter() - started) * (1 + TOLERANCE) else None
+        return timed if 0 < timed <= (time.perf_counter() - started) * 1.01 else None
 
     def samples(
         self, sample: Callable[[], float | None], seconds: float, least: int, most: int

@@ -1,5 +1,6 @@
 """The `devices` listing."""
 
+import textwrap
 from collections.abc import Sequence
 
 from harness.report.console import number, say
@@ -24,7 +25,7 @@ def describe(card: Card) -> list[str]:
         precisions = [feature for feature in side.features if feature.startswith("fp")]
         lines += [
             f"  {NAMES[api] + ':':8}driver {side.driver}; {side.compiler}",
-            f"{'':10}{side.platform[:70]}",
+            f"{'':10}{textwrap.shorten(side.platform, 70, placeholder='')}",
             f"{'':10}{side.compute_units} units at {side.clock_mhz:.0f} MHz; {', '.join(['fp32', *precisions])}; "
             f"groups up to {side.max_group_size}",
             f"{'':10}memory {format_bytes(side.memory)}, one array {format_bytes(side.max_allocation)}, "

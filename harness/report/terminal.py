@@ -1,6 +1,7 @@
 """A stored run, side by side, in 80 columns."""
 
 import math
+import re
 from itertools import groupby
 from typing import Any
 
@@ -38,8 +39,8 @@ def _ratio(pair: Pair) -> Text:
     return plain(f"{pair.ratio.value:.2f}", "bold") if pair.differs else plain("same")
 
 
-def _each(values: list[str], separator: str) -> Text:
-    return plain(separator.join(dict.fromkeys(filter(None, values))))
+def _each(values: list[str]) -> Text:
+    return plain("\n".join(dict.fromkeys(filter(None, values))))
 
 
 def _print(headings: list[str], lines: list[list[Text]]) -> None:
@@ -55,26 +56,24 @@ def _print(headings: list[str], lines: list[list[Text]]) -> None:
 def _throughput(found: list[Pair]) -> None:
     for unit in dict.fromkeys(pair.rows[0].unit.replace("GOP", "GFLOP") for pair in found):
         chosen = [pair for pair in found if pair.rows[0].unit.replace("GOP", "GFLOP") == unit]
-        names = dict.fromkeys(part.split("=")[0] for pair in chosen for r in pair.rows for part in r.config.split())
         lines = []
         for pair in chosen:
             row = pair.rows[0]
             name = row.metric.replace("_", " ") if row.benchmark == "transfer" else row.benchmark
-            configs = [dict(part.split("=") for part in r.config.split()) for r in pair.rows]
             lines.append(
                 [
                     plain(name),
                     plain(row.variant.replace("FLOP/byte", "F/B") or format_size(row.size)),
                     *map(_figure, pair),
                     _ratio(pair),
-                    _each([f"{r.peak_share:.0%}" for r in pair.rows if r.peak_share > 0], "\n"),
-                    _each(["/".join(config.get(n, "-") for n in names).rstrip("-/") for config in configs], "\n"),
+                    _each([f"{r.peak_share:.0%}" for r in pair.rows if r.peak_share > 0]),
+                    _each([re.sub(r"^WG=(\d+) VEC=(\d+) GRAIN=(\d+)$", r"\1/\2/\3", r.config) for r in pair.rows]),
                 ]
             )
         units = ", ".join(dict.fromkeys(pair.rows[0].unit for pair in chosen)).replace("/s, ", ", ")
         _print([units, ">size", ">CUDA", ">OpenCL", ">ratio", ">peak", "best"], lines)
-        if names:
-            say(f"best: {'/'.join(names)}", "dim")
+    if any(" VEC=" in row.config for pair in found for row in pair.rows):
+        say("best: work-group size / vector width / vectors for each work-item.", "dim")
 
 
 def _latency(found: list[Pair]) -> None:
@@ -95,7 +94,9 @@ def _latency(found: list[Pair]) -> None:
             lines.append([*line, _ratio(shown[0])])
     _print(["latency, us", ">CUDA", ">p99", ">max", ">OpenCL", ">p99", ">max", ">ratio"], lines)
     say("† The driver's own stamps. Each driver puts them elsewhere, so no ratio.", "dim")
-    if bounds := [row.bound_us for pair in found for row in pair.rows if row.bound_us > 0]:
+    if bounds := [
+        row.bound_us for pair in found for row in pair.rows if row.bound_us > 0 and row.method == "GPU clock"
+    ]:
         say(f"Call to start is by the GPU's clock, tied to the host's within {max(bounds):.1f} us.", "dim")
 
 
@@ -145,7 +146,7 @@ def _show_card(run: Run, card: Card, table: pd.DataFrame) -> None:
         by_kind.get(name, by_kind[""]).extend(group)
     _throughput(by_kind[""])
     if len(card.sides) > 1 and by_kind[""]:
-        say("Ratio is CUDA over OpenCL. Where peak or configuration differ, CUDA's is first.", "dim")
+        say("ratio: CUDA over OpenCL. Where two lines differ, CUDA's is the upper.", "dim")
     if by_kind["latency"]:
         _latency(by_kind["latency"])
     for name in ("fft", "offload"):
@@ -173,7 +174,7 @@ def show_run(run: Run) -> None:
             show_soak(run)
         elif (table.card == card.index).any():
             _show_card(run, card, table[table.card == card.index])
-        for warning in card.warnings:
+        for warning in card.warnings if card.kind == "gpu" else ():
             say(f"warning: {warning}", "yellow")
         for api, reason in card.missing.items():
             say(f"No {NAMES[api]} column: {reason}.")

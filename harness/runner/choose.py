@@ -95,5 +95,6 @@ def choose(lanes: Sequence[Lane], ref: Ref, exact: Sequence[int], record: Callab
 
 def _release(lane: Lane) -> None:
     """Make room for the other API's arrays."""
-    with suppress(Failure):
-        lane.call(0, kernels.release)
+    if lane.running:
+        with suppress(Failure):
+            lane.call(0, kernels.release)

@@ -98,7 +98,7 @@ def _card(index: int, sides: dict[Api, Side], state: Mapping[str, float]) -> Car
         architecture=architecture,
         pci=first.pci,
         ecc=first.ecc,
-        cache=first.cache,
+        cache=hardware.last_cache(first, architecture),
         peaks=peaks,
         warnings=warnings,
     )

@@ -58,3 +58,9 @@ def describe(side: Side, clock_mhz: float, memory_gbps: float) -> tuple[str, dic
         each = {"fp32": 2 * rate, "local": 2 * rate}
     peaks = {kind: rate * side.compute_units * clock_mhz / 1e3 for kind, rate in each.items()}
     return name, {kind: round(peak, 1) for kind, peak in (peaks | {"memory": memory_gbps}).items() if peak}
+
+
+def last_cache(side: Side, architecture: str) -> int:
+    """In bytes. OpenCL drivers report a first-level cache on cards whose last level has tens of megabytes."""
+    large = side.backend == "opencl" and (capability(side) >= 80 or re.match(r"RDNA \d|CDNA", architecture))
+    return max(side.cache, 64 * 2**20) if large else side.cache

@@ -30,9 +30,13 @@ class Lane:
     _process: Process | None = field(default=None, repr=False)
     _open: bool = False
 
+    @property
+    def running(self) -> bool:
+        return bool(self._process and self._process.alive)
+
     def start(self) -> None:
         """Begin importing in a fresh process, without waiting for it and without touching the device."""
-        if not (self._process and self._process.alive) and not self.given_up:
+        if not self.running and not self.given_up:
             self._process = Process({**self.environment, **(self.side.loader if self.side else {})})
             self._open = not self.side
             if self.side:

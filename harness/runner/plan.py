@@ -10,7 +10,7 @@ from harness.benchmarks import catalog, offload, transforms
 from harness.benchmarks.catalog import Ref
 from harness.benchmarks.declaration import Benchmark
 from harness.benchmarks.transforms import Transform
-from harness.benchmarks.userfile import blaming, check_size
+from harness.benchmarks.userfile import blaming, check_size, load_file
 from harness.benchmarks.values import prepare
 from harness.errors import InputError
 from harness.measure import transfer
@@ -60,13 +60,14 @@ def pinned(benchmark: Benchmark, configs: list[Config], options: Options) -> lis
 def _transforms(options: Options) -> list[Transform]:
     shapes, both = options.shapes or ((str(options.size),) if options.size else ()), False
     if not shapes:
-        both = not options.quick and ("fft" in options.names or options.exhaustive)
+        both = not options.quick and (options.names == ("fft",) or options.exhaustive)
         shapes = transforms.EVERY if both else transforms.QUICK if options.quick else transforms.TELLING
     doubles = [options.precision == "double"] if options.precision or not both else [False, True]
     return list(dict.fromkeys(transforms.parse_shape(shape, double) for double in doubles for shape in shapes))
 
 
 def make_plan(options: Options) -> Plan:
+    load_file.cache_clear()  # in a notebook, the user edits between runs
     names = options.names or catalog.DEFAULT
     if options.size and not options.names:
         names = tuple(name for name in names if name not in ("latency", "fft"))
@@ -112,6 +113,8 @@ def _check_declarations(refs: list[Ref], options: Options) -> None:
 def check_fit(plan: Plan, cards: Sequence[Card], options: Options) -> None:
     """Refuse a size or shape of the user's that none of the devices can take."""
     sides = [side for card in cards for side in card.sides.values()]
+    if options.math == "strict" and (loose := [side.name for side in sides if "strict" not in side.features]):
+        raise InputError(f"--math strict needs correctly rounded division, which {loose[0]} lacks")
     misfits: dict[str, list[str]] = {}
     if size := options.size:
         for b in (ref.benchmark for ref in plan.to_tune):

@@ -54,13 +54,14 @@ def fresh_caches() -> Iterator[dict[str, str]]:
 
 class Process:
     def __init__(self, environment: Mapping[str, str]) -> None:
+        """`environment` adds to ours. An empty value removes the variable."""
         self.log = tempfile.TemporaryFile()  # noqa: SIM115
         self.child = subprocess.Popen(
             [sys.executable, "-P", "-c", _START, str(Path(__file__).parents[2])],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self.log,
-            env={**os.environ, **environment},
+            env={name: value for name, value in {**os.environ, **environment}.items() if environment.get(name) != ""},
         )
         self.requests = cast(IO[bytes], self.child.stdin)
         self.replies: queue.SimpleQueue[Any] = queue.SimpleQueue()

@@ -22,6 +22,7 @@ from harness.runner.choose import Outcome, choose
 from harness.runner.discover import Machine, best_cpu, discover, select
 from harness.runner.lane import Lane
 from harness.runner.plan import OFFLOAD, Choice, Plan, check_fit, make_plan, rounds
+from harness.runner.prebuild import prebuild
 from harness.runner.process import fresh_caches
 from harness.runner.steps import Step
 from harness.runs.records import (
@@ -33,7 +34,6 @@ from harness.runs.records import (
     Declared,
     End,
     Header,
-    Measurement,
     Options,
     Side,
     Soak,
@@ -82,6 +82,8 @@ class Session:
         rivals = [self.lane(card, "cpu", cpu.sides["opencl"]) for cpu in self.cpus if card.kind == "gpu"]
         for lane in lanes if plan.to_tune else ():
             lane.start()
+        self.progress.working("compiling", 0)
+        prebuild(lanes, plan.to_tune)
         outcomes: list[Outcome] = [(x, c, None) for c in plan.tuned for x in lanes + rivals if x.backend == c.backend]
         for done, ref in enumerate(plan.to_tune):
             self.progress.working(f"tuning {ref.benchmark.title}", done / len(plan.to_tune))

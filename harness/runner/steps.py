@@ -52,6 +52,7 @@ def kernel_steps(lane: Lane, choice: Choice, failure: Failure | None, plan: Plan
         work=benchmark.work(choice.size),
         config=choice.config,
         math=lane.options.math,
+        reason=benchmark.note,
     )
     yield Step(lane, kernels.measure, [row], (choice.ref,), patience(choice.ref, choice.size), failure=failure)
 

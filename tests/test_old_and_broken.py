@@ -1,0 +1,144 @@
+"""Small cards and bad drivers, simulated by injecting faults into a real driver."""
+
+import json
+import math
+import shutil
+import subprocess
+import sys
+
+import pytest
+from conftest import ROOT
+
+from harness.benchmarks.catalog import DEFAULT
+from harness.runner import discover, icd
+from harness.runner.process import fresh_caches
+from harness.runs.store import read_run
+
+QUICK = ("--quick", "--device", "cpu")
+
+
+def test_the_default_run_completes_on_a_card_like_the_radeon_hd_5570(cli, fake_driver):
+    cli("run", "--quick", "--device", "0", "--backend", "opencl", LD_PRELOAD=fake_driver("-DONLY_1_1"), FAULT="old")
+    rows = cli.rows()
+    assert {row["benchmark"] for row in rows} == set(DEFAULT)
+    skipped = {row["benchmark"]: row["reason"] for row in rows if row["status"] != "ok"}
+    assert skipped.keys() == {"leibniz_dp", "fp64", "fp16", "latency"} and all(skipped.values())
+    [copy] = (row for row in rows if row["benchmark"] == "copy")
+    assert int(copy["size"]) <= 2**24 and "size reduced" in copy["flags"]
+    assert copy["architecture"] == "TeraScale 2"
+    assert all(math.isfinite(float(row["value"])) if row["status"] == "ok" else not row["value"] for row in rows)
+
+
+def test_an_old_card_refuses_what_it_cannot_do(cli, fake_driver):
+    old = {"LD_PRELOAD": fake_driver(), "FAULT": "old"}
+    card = ("--device", "Redwood")
+    assert "allocation limit of 128 MiB" in cli.refuses("run", "memset", "--size", "32M", *card, **old)
+    assert "strict" in cli.refuses("run", "leibniz_sp", "--math", "strict", *card, **old)
+    assert "No wrong result" in cli("soak", "--minutes", "0.01", *card, **old)
+
+
+def test_the_simulated_card_does_enforce_its_limits(fake_driver):
+    script = "import pyopencl as cl; cl.Buffer(cl.create_some_context(False), 1, 2**28)"
+    env = {"LD_PRELOAD": fake_driver(), "FAULT": "old"}
+    assert b"no allocation this large" in subprocess.run([sys.executable, "-c", script], env=env, stderr=-1).stderr
+
+
+@pytest.mark.parametrize("fault", ["absent", "zero", "reversed", "fast", "slow"])
+def test_a_bad_timer_leads_to_the_labelled_host_clock(cli, fake_driver, fault):
+    text = cli("run", "memset", "--size", "64K", *QUICK, LD_PRELOAD=fake_driver(), FAULT=fault)
+    [row] = cli.rows()
+    assert (row["status"], row["method"]) == ("ok", "host clock")
+    assert "timed by the host's clock" in text
+
+
+def test_a_bad_timer_gives_no_driver_stamps(cli, fake_driver):
+    cli("run", "latency", *QUICK, LD_PRELOAD=fake_driver(), FAULT="fast")
+    outcomes = {(row["method"], row["status"]) for row in cli.rows()}
+    assert outcomes == {("host clock", "ok"), ("OpenCL events", "skipped"), ("GPU clock", "skipped")}
+
+
+def test_impossible_samples_are_rejected_and_counted(cli, fake_driver):
+    text = cli("run", "memset", "--size", "64K", *QUICK, LD_PRELOAD=fake_driver(), FAULT="jumpy")
+    [row] = cli.rows()
+    assert (row["status"], row["method"]) == ("ok", "device timer") and int(row["rejected"]) > 0
+    assert "impossible samples rejected" in text
+
+
+def test_a_device_that_stops_answering_is_given_up(cli, fake_driver, tmp_path):
+    env = {"LD_PRELOAD": fake_driver(), "FAULT": "dead", "FAULT_MARK": str(tmp_path / "dead")}
+    cli("run", "copy", "triad", "fill", "fp32", "--size", "1K", "--timeout", "4", *QUICK, code=1, **env)
+    rows = {row["benchmark"]: row for row in cli.rows()}
+    assert [row["status"] for row in rows.values()] == ["hung"] * 4
+    assert "gave up on the device" in rows["fp32"]["reason"]
+    assert read_run(cli.newest()).complete
+
+
+@pytest.fixture
+def vendors(tmp_path):
+    """A folder of ICD files that registers this machine's drivers."""
+    folder = tmp_path / "vendors"
+    folder.mkdir()
+    for number, library in enumerate(icd.libraries()):
+        (folder / f"{number}.icd").write_text(library)
+    return folder
+
+
+def test_a_driver_that_aborts_does_not_hide_the_others(cli, fake_driver, vendors):
+    (vendors / "broken.icd").write_text(fake_driver("-DICD"))
+    (vendors / "gone.icd").write_text("libgone.so\n")
+    env = {"OCL_ICD_VENDORS": str(vendors)}
+    assert "libfake.so failed" in cli("run", "memset", "--size", "1K", *QUICK, **env)
+    assert cli.rows()[0]["status"] == "ok"
+    text = cli("doctor", **env)
+    assert "fails when asked for its devices" in text and "does not load: libgone.so" in text
+    assert "self-test passed" in text
+
+
+def test_a_driver_that_hangs_does_not_hide_the_others(fake_driver, vendors, monkeypatch):
+    (vendors / "broken.icd").write_text(fake_driver("-DICD"))
+    monkeypatch.setenv("OCL_ICD_VENDORS", str(vendors))
+    monkeypatch.setattr(discover, "LISTING_SECONDS", 6)
+    with fresh_caches() as environment:
+        machine = discover.discover(environment | {"FAULT": "hang"})
+    assert any("opencl" in card.sides for card in machine.cards)
+    assert "no answer within 6 s" in machine.problems[0]
+
+
+def test_a_driver_registered_twice_appears_once_and_twin_devices_twice(cli, vendors):
+    def count(**env):
+        return sum(card["kind"] == "cpu" for card in json.loads(cli("devices", "--json", **env)))
+
+    once = count()
+    assert count(OCL_ICD_VENDORS=str(vendors)) == once
+    names = "pthread pthread" if "3.0" in cli.output else "cpu cpu"
+    assert count(OCL_ICD_VENDORS=str(vendors), POCL_DEVICES=names) > once
+
+
+def test_without_any_driver_the_message_says_what_to_do(cli):
+    nothing = {"OCL_ICD_VENDORS": "libnothing.so", "OCL_ICD_FILENAMES": "libnothing.so", "CUDA_VISIBLE_DEVICES": ""}
+    assert "doctor" in cli.refuses("run", **nothing)
+    assert "No device was found" in cli("doctor", code=2, **nothing)
+
+
+def test_doctor_names_no_user_and_no_unrelated_variable(cli, tmp_path):
+    folder = tmp_path / "scratch-alice" / "vendors"
+    folder.mkdir(parents=True)
+    (folder / "mine.icd").write_text("/home/alice/lib/libmine.so")
+    who = {"HOME": "/home/alice", "LOGNAME": "alice", "API_TOKEN": "hunter2", "OCL_ICD_VENDORS": str(folder)}
+    text = cli("doctor", code=(0, 2), **who)
+    assert "~/lib/libmine.so" in text and "alice" not in text and "hunter2" not in text
+
+
+@pytest.mark.parametrize(("planted", "complaint"), [("", ""), ("bounds", "Invalid"), ("race", "data race")])
+def test_oclgrind_finds_no_bad_access_or_race_but_a_planted_one(planted, complaint):
+    if not shutil.which("oclgrind"):
+        pytest.skip("oclgrind is not installed")
+    command = ["oclgrind", "--data-races", "--uniform-writes", "--max-wgsize", "128", "--max-errors", "3"]
+    done = subprocess.run(
+        [*command, sys.executable, ROOT / "tests/sanitize.py", "opencl", planted], capture_output=True, text=True
+    )
+    if planted:
+        assert complaint in done.stderr
+    else:
+        assert (done.returncode, done.stderr) == (0, "")
+        assert "verified" in done.stdout
