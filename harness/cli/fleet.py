@@ -1,0 +1,64 @@
+"""`fleet`."""
+
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from harness.cli import options as o
+from harness.errors import InputError
+
+
+def fleet(
+    address: Annotated[str, typer.Argument(metavar="SCHEDULER_ADDRESS", help="Such as tcp://HOST:8786.")],
+    names: o.Names = None,
+    device: o.Device = None,
+    backend: o.Backend = None,
+    size: o.Size = None,
+    quick: o.Quick = False,
+    label: o.Label = "",
+    out: o.Out = o.RESULTS,
+    exhaustive: o.Exhaustive = False,
+    rounds: o.Rounds = None,
+    config: o.Config = "",
+    math: o.Math = o.MathName.relaxed,
+    shapes: o.Shapes = None,
+    precision: o.Precision = None,
+    transforms: o.Transforms = 1,
+    timeout: o.Timeout = 30,
+    seed: o.Seed = 1,
+    resume: Annotated[bool, typer.Option("--resume", help="Measure only the hosts that --out still lacks.")] = False,
+    baseline: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Replay each host's earlier run in DIR, and gate against it.")
+    ] = None,
+    threshold: o.Threshold = None,
+    latency_threshold: o.LatencyThreshold = None,
+    budget: Annotated[float, typer.Option(metavar="SECONDS", help="For more rounds of inconclusive figures.")] = 60,
+    kernels: o.Kernels = None,
+    patience: Annotated[
+        float, typer.Option(metavar="SECONDS", help="How long a host, or this client, may be silent.")
+    ] = 30,
+    deadline: Annotated[float, typer.Option(metavar="SECONDS", help="How long one host may take in all.")] = 3600,
+) -> None:
+    """Measure on every host of a Dask cluster."""
+    given = dict(locals())
+    if not find_spec("distributed"):
+        raise InputError("fleet needs Dask: pip install 'gpu-harness[fleet]'")
+    from harness.analysis.fleet import exit_code
+    from harness.analysis.gate import Thresholds
+    from harness.report.fleet import show_arrival, show_fleet
+    from harness.runner.fleet import Fleet
+    from harness.runner.options import make_options
+    from harness.runs.records import Options
+
+    options = make_options({name: given[name] for name in Options.__struct_fields__})
+    thresholds = Thresholds(threshold, latency_threshold)
+    planned = Fleet(options, out, baseline, kernels or (), thresholds, budget, patience, deadline, resume)
+    try:
+        hosts = planned.run(address, show_arrival)
+    except KeyboardInterrupt:
+        typer.echo("Interrupted. Finished hosts are saved, and --resume measures the others.", err=True)
+        raise typer.Exit(130) from None
+    show_fleet(hosts, bool(baseline))
+    raise typer.Exit(exit_code(hosts, bool(baseline)))

@@ -1,0 +1,88 @@
+"""Measures `fleet`: python tests/bench/fleet.py dispatch | summary [HOSTS] | alarms [FLEETS]"""
+
+import math
+import os
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import closing
+from pathlib import Path
+
+sys.path[:1] = [str(Path(__file__).parents[1]), str(Path(__file__).parents[2])]
+
+import numpy as np
+import pandas as pd
+from conftest import ROOT
+from synthetic import Figure, write_run
+from test_fleet import Cluster
+
+from harness.analysis.fleet import Reading, assess
+from harness.analysis.fleet_outliers import outliers, testable
+from harness.analysis.gate import Thresholds
+from harness.report.fleet import show_fleet
+from harness.runner.fleet_folder import host_runs
+
+FIGURES = 50  # on each of two APIs
+NOISE = SCATTER = 0.005  # from round to round, and from card to card
+
+
+def timed(*args):
+    start = time.monotonic()
+    subprocess.run([sys.executable, "-m", "harness", *map(str, args)], cwd=ROOT, check=True, capture_output=True)
+    return time.monotonic() - start
+
+
+def dispatch(folder, hosts=3):
+    """The whole command, less the slowest host's own run. That leaves start-up and finding the devices in."""
+    what = "memset", "--size", "64K", "--quick"
+    with closing(Cluster(folder)) as cluster:
+        for number in range(hosts):
+            cluster.add(number + 1)
+        cluster.ready()
+        for attempt in range(3):
+            whole = timed("fleet", cluster.address, *what, "--out", folder / str(attempt))
+            slowest = max(run.records[-1].seconds for _, run in host_runs(folder / str(attempt)))
+            alone = timed("run", *what, "--out", folder / "alone")
+            print(f"fleet {whole:.1f} s, slowest run {slowest:.1f} s, added {whole - slowest:.1f} s", end="; ")
+            print(f"one plain `run` {alone:.1f} s")
+
+
+def summary(folder, count=1000):
+    """From the run files to the printed summary. Host 7 is 5% slow."""
+    chance = np.random.default_rng(1)
+    for n in range(count):
+        speed = 0.95 if n == 7 else math.exp(chance.normal(0, SCATTER))
+        figures = [Figure(f"kernel{k}", 1000 * speed) for k in range(FIGURES)]
+        write_run(folder, figures, samples=20, noise=NOISE, seed=n, label=f"host {n}")
+    megabytes = sum(path.stat().st_size for path in folder.iterdir()) / 1e6
+    start = time.monotonic()
+    show_fleet([assess(name, run, None, Thresholds(), 1, {}) for name, run in host_runs(folder)], False)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+    print(f"{count} hosts, {megabytes:.0f} MB: {time.monotonic() - start:.1f} s, {peak:.2f} GiB")
+
+
+def alarms(_, fleets=20):
+    """Fleets with card 0 planted 5% slow, and one card in 50 ten times as noisy as the rest."""
+    chance, rows = np.random.default_rng(2), 2 * FIGURES
+    for count in (3, 10, 1000):
+        hits = false = 0
+        for _ in range(fleets):
+            level = chance.normal(0, SCATTER, count)
+            level[0] = math.log(0.95)
+            noise = np.where(np.arange(count) % 50 == 2, 10 * NOISE, NOISE)
+            rounds = chance.normal(level[:, None, None], noise[:, None, None], (count, rows, 5))
+            table = pd.DataFrame(dict.fromkeys(Reading._fields, ""), index=range(count * rows))
+            table = table.assign(host=table.index // rows, like=table.index % rows, rounds=5, threshold=2, busy=False)
+            table = table.assign(speed=np.median(rounds, 2).ravel(), spread=rounds.std(2, ddof=1).ravel())
+            named = set(outliers(testable(table)).host)
+            hits, false = hits + (0 in named), false + len(named - {0})
+        print(f"{fleets} fleets of {count}: planted card found in {hits}, {false} other cards named")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        job = {"dispatch": dispatch, "summary": summary, "alarms": alarms}[sys.argv[1]]
+        print(f"load {os.getloadavg()[0]:.1f} on {os.cpu_count()} cores")
+        job(Path(scratch), *map(int, sys.argv[2:]))

@@ -1,0 +1,228 @@
+"""`fleet` against a real Dask scheduler and real workers. Loopback addresses stand in for hosts."""
+
+import asyncio
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from contextlib import suppress
+
+import msgspec
+import psutil
+import pytest
+from conftest import ROOT
+from distributed import Client
+
+from harness.benchmarks.scaffold import write_pair
+from harness.errors import InputError
+from harness.runner import fleet_cluster
+from harness.runner.fleet_folder import host_runs
+from harness.runner.session import run_benchmarks
+from harness.runs.records import Declared, Measurement, Options, Trial
+
+# Added to a declaration. On a host that has a file NAME.stall, the job notes its process id and waits.
+STALL = """
+import os, time
+stall = Path(os.environ.get("TEST_STALL", "absent"))
+if stall.exists():
+    with stall.open("a") as file:
+        print(os.getpid(), file=file)
+    while stall.exists():
+        time.sleep(0.1)
+"""
+SMALL = ("--size", "4K", "--quick", "--config", "WG=64,GRAIN=1", "--timeout", 120)
+
+
+def until(condition, seconds=120):
+    end = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < end
+        time.sleep(0.1)
+    return found
+
+
+def gone(pid):
+    with suppress(psutil.NoSuchProcess):
+        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    return True
+
+
+class Cluster:
+    def __init__(self, folder):
+        self.folder, self.processes, self.workers = folder, [], []
+        file = folder / "scheduler.json"
+        self._start("dask_scheduler", "127.0.0.1", "--port", 0, "--scheduler-file", file)
+        until(lambda: file.exists() and file.read_text().rstrip().endswith("}"))
+        self.address = json.loads(file.read_text())["address"]
+
+    def _start(self, module, host, *args, **env):
+        command = [sys.executable, "-m", f"distributed.cli.{module}", "--host", host, *map(str, args)]
+        command += ["--no-dashboard", "--dashboard-address", f"{host}:0"]
+        env = os.environ | {"PYTHONPATH": str(ROOT), "DASK_TEMPORARY_DIRECTORY": str(self.folder)} | env
+        with (self.folder / f"{host}.log").open("ab") as log:
+            self.processes.append(subprocess.Popen(command, cwd=self.folder, env=env, stdout=log, stderr=log))
+        return self.processes[-1]
+
+    @staticmethod
+    def host(number):
+        """Different in each test process, as a host's lock is by its address."""
+        return f"127.{1 + os.getpid() // 250 % 250}.{os.getpid() % 250}.{number}"
+
+    def stall(self, number):
+        return self.folder / f"{number}.stall"
+
+    def stalled(self, number):
+        return [int(pid) for pid in self.stall(number).read_text().split()]
+
+    def add(self, number, **env):
+        args = self.address, "--no-nanny", "--nthreads", 2, "--memory-limit", 0
+        self.workers.append(self._start("dask_worker", self.host(number), *args, TEST_STALL=self.stall(number), **env))
+        return self.workers[-1]
+
+    def ready(self):
+        with Client(self.address, set_as_default=False) as client:
+            until(lambda: len(client.nthreads()) == sum(worker.poll() is None for worker in self.workers))
+
+    def close(self):
+        for process in self.processes:
+            process.kill()
+            process.wait()
+
+
+@pytest.fixture
+def cluster(tmp_path_factory):
+    started = Cluster(tmp_path_factory.mktemp("cluster"))
+    yield started
+    started.close()
+
+
+@pytest.fixture
+def kernel(tmp_path):
+    """A user's pair, whose OpenCL source includes a header from another folder."""
+    declaration, opencl, _ = write_pair(tmp_path / "my kernels" / "mine")
+    declaration.write_text(declaration.read_text() + STALL)
+    (tmp_path / "step.h").write_text("#define STEP 1\n")
+    opencl.write_text('#include "../step.h"\n' + opencl.read_text().replace("k++", "k += STEP"))
+    return declaration
+
+
+def test_hosts_fail_one_by_one_and_resume_fills_in(cli, cluster, kernel, tmp_path):
+    good, twice, killed, empty, old = map(cluster.host, range(1, 6))
+    (tmp_path / "old/harness").mkdir(parents=True)
+    (tmp_path / "old/harness/__init__.py").write_text("__version__ = '0.0.1'")
+    _, _, _, victim = (cluster.add(number) for number in (1, 2, 2, 3))
+    deviceless = cluster.add(4, POCL_DEVICES="none", OCL_ICD_VENDORS=tmp_path / "old", CUDA_VISIBLE_DEVICES="")
+    cluster.add(5, PYTHONPATH=tmp_path / "old")
+    cluster.ready()
+    cluster.stall(3).touch()
+
+    command = "fleet", cluster.address, kernel, *SMALL, "--label", "=[red]new", "--device", "cpu", "--patience", 120
+    client = cli.start(*command, COLUMNS="200")
+    (job,) = until(lambda: cluster.stalled(3))
+    # The others' runs are saved while this host is still at work.
+    until(lambda: len(list((tmp_path / "results").glob("*.jsonl"))) == 2)
+    victim.kill()
+    output = " ".join(client.communicate()[0].split())
+    assert client.returncode == 1 and "Traceback" not in output
+    assert f"{killed} lost " in output and f"{empty} refused no CUDA or OpenCL device" in output
+    assert f"{old} refused it has gpu-harness 0.0.1" in output
+    assert "mine 4K, GB/s 2 " in output
+    until(lambda: gone(job))
+
+    runs = dict(host_runs(tmp_path / "results"))
+    assert runs.keys() == {good, twice}
+    for host, run in runs.items():
+        assert run.complete and run.path.name.startswith(host) and run.path.with_suffix(".csv").exists()
+        assert run.header.options.label == f"host {host} =[red]new"
+        assert [d.path for d in run.all(Declared)] == [str(kernel)]
+        assert {m.status for m in run.all(Measurement)} == {"ok"}
+    compared = cli("compare", "results", COLUMNS="200")
+    assert good in compared and twice in compared and "left out" not in compared
+
+    first = {run.path: run.path.read_bytes() for run in runs.values()}
+    cluster.stall(3).unlink()
+    cluster.add(3)
+    deviceless.kill()
+    deviceless.wait()
+    cluster.ready()
+    output = cli(*command, "--resume", code=1, COLUMNS="200")
+    assert f"{empty} lost it has no worker" in output and "3 ok" in output
+    assert len(list(host_runs(tmp_path / "results"))) == 3
+    assert first == {path: path.read_bytes() for path in first}
+
+
+def test_baseline_is_replayed_on_the_host_and_gated(cli, cluster, kernel, tmp_path):
+    host, _ = cluster.host(1), cluster.add(1)
+    options = Options(names=(str(kernel),), device="cpu", size=4096, quick=True, config={"WG": 64, "GRAIN": 1})
+    before = run_benchmarks(options, tmp_path / "before")
+    cluster.ready()
+    # The card used to be far faster, and a second host was there.
+    (measured,) = before.all(Measurement)
+    rounds = [msgspec.structs.replace(measured, round=n, samples=[1e-15]) for n in range(4)]
+    for name in (host, cluster.host(2)):
+        header = msgspec.structs.replace(before.header)
+        header.options = msgspec.structs.replace(header.options, label=f"host {name}")
+        records = [header, *before.all(Declared), *rounds, before.records[-1]]
+        before.path.with_stem(name).write_bytes(msgspec.json.Encoder().encode_lines(records))
+
+    output = cli("fleet", cluster.address, "--baseline", "before", "--budget", 0, "--patience", 120, code=1)
+    assert f"{host}: 1 slower" in output and "retuned:" in output and "Regression." in output
+    assert f"{cluster.host(2)} lost" in output
+    ((_, now),) = host_runs(tmp_path / "results")
+    assert not now.all(Trial)
+    assert {(m.size, str(m.config)) for m in now.all(Measurement)} == {(measured.size, str(measured.config))}
+
+
+def test_one_job_at_a_time_and_none_is_left_behind(cli, cluster, kernel):
+    worker = cluster.add(1)
+    cluster.ready()
+    cluster.stall(1).touch()
+    command = "fleet", cluster.address, kernel, *SMALL
+    first = cli.start(*command, "--patience", 120)
+    (job,) = until(lambda: cluster.stalled(1))
+
+    output = cli(*command, "--deadline", 2, "--patience", 120, code=1)
+    assert "hung not done within --deadline 2 s" in output and cluster.stalled(1) == [job]
+    assert [child.pid for child in psutil.Process(worker.pid).children()] == [job]
+
+    # A crash is a row, and the Dask worker then takes the next job.
+    second = cli.start(*command, "--patience", 120)
+    os.kill(job, signal.SIGKILL)
+    assert "the worker died (Killed)" in first.communicate()[0] and first.returncode == 1
+    (job,) = until(lambda: cluster.stalled(1)[1:])
+    second.send_signal(signal.SIGINT)
+    assert "Interrupted" in second.communicate()[0] and second.returncode == 130
+    until(lambda: gone(job), 60)
+    until(lambda: not list(cluster.folder.glob("dask-scratch-space/*/gpu-harness-*")))
+
+
+def test_jobs_end_when_the_client_is_killed_even_under_a_frozen_worker(cli, cluster, kernel):
+    frozen, other = cluster.add(1), cluster.add(2)
+    cluster.ready()
+    for number in (1, 2):
+        cluster.stall(number).touch()
+    client = cli.start("fleet", cluster.address, kernel, *SMALL, "--patience", 7)
+    jobs = [until(lambda n=number: cluster.stalled(n))[0] for number in (1, 2)]
+    frozen.send_signal(signal.SIGSTOP)
+    client.kill()
+    client.communicate()
+    output = cli("fleet", cluster.address, kernel, *SMALL, "--patience", 1, "--deadline", 1, code=1)
+    assert f"{cluster.host(1)} lost no answer within 1 s" in output
+    assert until(lambda: all(map(gone, jobs))) and other.poll() is None
+
+
+def test_a_silent_port_is_refused(monkeypatch):
+    monkeypatch.setattr(fleet_cluster, "CONNECT_SECONDS", 0.2)
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        address = f"tcp://127.0.0.1:{server.getsockname()[1]}"
+        with pytest.raises(InputError, match=f"cannot reach a Dask scheduler at {address}"):
+            asyncio.run(fleet_cluster.connect(address).__aenter__())
+
+
+def test_without_dask(cli):
+    (cli.folder / "sitecustomize.py").write_text("import sys; sys.modules['distributed'] = None")
+    path = os.pathsep.join([str(cli.folder), cli.env["PYTHONPATH"]])
+    assert "gpu-harness[fleet]" in cli.refuses("fleet", "tcp://127.0.0.1:1", PYTHONPATH=path)
