@@ -8,6 +8,7 @@ import typer
 from harness import __version__
 from harness.cli import check, diagnose, run
 from harness.cli.compare import compare
+from harness.cli.fleet import fleet
 from harness.cli.report import report
 from harness.errors import InputError
 
@@ -31,6 +32,7 @@ app.command()(check.repro)
 app.command()(run.new)
 app.command()(diagnose.doctor)
 app.command()(diagnose.soak)
+app.command()(fleet)
 
 
 @app.callback(invoke_without_command=True)
