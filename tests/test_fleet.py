@@ -189,6 +189,7 @@ def test_one_job_at_a_time_and_none_is_left_behind(cli, cluster, kernel):
     assert [child.pid for child in psutil.Process(worker.pid).children()] == [job]
 
     # A crash is a row, and the Dask worker then takes the next job.
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background shell would pass it on as ignored
     second = cli.start(*command, "--patience", 120)
     os.kill(job, signal.SIGKILL)
     assert "the worker died (Killed)" in first.communicate()[0] and first.returncode == 1
