@@ -11,7 +11,7 @@ import pytest
 
 from harness.backends.protocol import build_options
 from harness.benchmarks.catalog import KERNELS
-from harness.benchmarks.sources import ROOT, builtin, read_source, signatures
+from harness.benchmarks.sources import ROOT, builtin, read_source, signatures, with_file_names
 
 STEMS = sorted(path.stem for path in (ROOT / "kernels_cl").glob("*.cl"))
 
@@ -107,3 +107,10 @@ def test_opencl_is_version_1_1_for_a_32_bit_device(stem, defines):
 @pytest.mark.parametrize("body", ["x[0] *= 0.1;", "x[0] = popcount(3);"])
 def test_the_version_check_refuses_doubles_and_newer_built_ins(body):
     assert "error" in clang_errors(f"__kernel void k(__global float *x) {{ {body} }}", {})
+
+
+def test_a_log_that_ignores_line_marks_gets_file_and_line():
+    source = read_source(builtin("copy", "opencl"))
+    whole = source.splitlines().index("    vec result[GRAIN];") + 1
+    own = builtin("copy", "opencl").read_text().splitlines().index("    vec result[GRAIN];") + 1
+    assert with_file_names(f"<kernel>:{whole}:5: error", source) == f"copy.cl:{own}:5: error"

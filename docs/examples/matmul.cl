@@ -12,6 +12,7 @@ __kernel void matmul(__global const float *a, __global const float *b, __global 
             tile_b[y + r][x] = start + y + r < n && column < n ? b[(start + y + r) * n + column] : 0;
         }
         barrier(CLK_LOCAL_MEM_FENCE);
+        #pragma unroll
         for (int k = 0; k < TILE; k++)
             for (int r = 0; r < ROWS; r++) sum[r] += tile_a[y + r][k] * tile_b[k][x];
         barrier(CLK_LOCAL_MEM_FENCE);

@@ -12,6 +12,7 @@ extern "C" __global__ void matmul(const float *a, const float *b, float *c, int 
             tile_b[y + r][x] = start + y + r < n && column < n ? b[(start + y + r) * n + column] : 0;
         }
         __syncthreads();
+        #pragma unroll
         for (int k = 0; k < TILE; k++)
             for (int r = 0; r < ROWS; r++) sum[r] += tile_a[y + r][k] * tile_b[k][x];
         __syncthreads();

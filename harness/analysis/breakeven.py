@@ -26,8 +26,8 @@ class BreakEven(NamedTuple):
 
 def family(variant: str) -> str:
     """Transforms that differ only in size."""
-    if not variant:
-        return ""
+    if len(variant.split()) < 2:
+        return variant
     kind, *shape, precision = variant.split()
     return f"{'real 2-D' if kind == 'real' else 'complex batched' if len(shape) > 1 else 'complex 1-D'}, {precision}"
 

@@ -79,6 +79,11 @@ def observations(table: pd.DataFrame) -> Iterator[str]:
         found = {api: [figures.get((api, b, "", "throughput")) for b in (single, double)] for api in apis}
         if ratios := [f"1:{sp.value / dp.value:.1f} on {NAMES[api]}" for api, (sp, dp) in found.items() if sp and dp]:
             yield f"DP:SP in {name} is {', '.join(ratios)}"
+    if len(calls := good[(good.benchmark == "offload") & (good.backend == "cpu")]):
+        yield (
+            f"offload: the CPU's times include its OpenCL driver's launch, up to {calls.value.min():.0f} us, "
+            "so a plain loop is faster on small arrays"
+        )
     for api in apis:
         delay, kernel = (figures.get((api, "latency", "fresh buffers", m)) for m in ("queued_to_start", "start_to_end"))
         if delay and kernel and delay.value > kernel.value:

@@ -8,6 +8,8 @@ import pandas as pd
 from harness.analysis.stats import Interval, differs, ratio
 from harness.analysis.table import IDENTITY, estimate_of
 
+ALPHA = 0.01  # stricter than usual, since a run has some dozens of pairs
+
 
 class Pair(NamedTuple):
     """Rows of the table that agree in IDENTITY, so in size and method too. Either may be absent."""
@@ -24,7 +26,7 @@ class Pair(NamedTuple):
         """CUDA's figure over OpenCL's."""
         if [row.status for row in self.rows] != ["ok", "ok"]:
             return None
-        return ratio(estimate_of(self.cuda), estimate_of(self.opencl))
+        return ratio(estimate_of(self.cuda), estimate_of(self.opencl), ALPHA)
 
     @property
     def differs(self) -> bool | None:

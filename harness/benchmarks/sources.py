@@ -34,6 +34,19 @@ def read_source(path: Path, including: tuple[Path, ...] = ()) -> str:
     return "\n".join(lines) + "\n"
 
 
+def with_file_names(log: str, source: str) -> str:
+    """NVIDIA's OpenCL compiler ignores #line, and counts the lines of the whole text as <kernel>."""
+
+    def place(found: re.Match[str]) -> str:
+        before = source.splitlines()[: int(found[1]) - 1]
+        for since, line in enumerate(reversed(before)):
+            if mark := re.fullmatch(r'#line (\d+) "(.*)"', line):
+                return f"{mark[2]}:{int(mark[1]) + since}"
+        return found[0]
+
+    return re.sub(r"<kernel>:(\d+)", place, log)
+
+
 def digest(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:16]
 

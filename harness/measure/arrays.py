@@ -1,6 +1,7 @@
 """An array on the device: filled from a block that may repeat, and compared with one on the host."""
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -8,11 +9,15 @@ from numpy.typing import DTypeLike, NDArray
 
 from harness.benchmarks.declaration import GUARD_BYTES
 from harness.errors import WrongResult
+from harness.measure.cores import usable_cores
 from harness.measure.rig import STAGING_BYTES, Rig
 
 # Not a number in half, single and double precision alike.
 POISON = 0x7FF57E00
 LONGEST_COPY = 2**28
+PIECES = 8  # of the staging area, compared side by side
+
+_threads = ThreadPoolExecutor(min(PIECES, usable_cores()))
 
 
 class DeviceArray:
@@ -61,7 +66,8 @@ class DeviceArray:
                 raise WrongResult(f"wrote past the end: {self.name}[{index}], of {self.length} elements")
 
     def _pieces(self, expected: NDArray[Any]) -> Iterator[tuple[int, NDArray[Any]]]:
-        most = STAGING_BYTES // self.dtype.itemsize
+        """Each piece's first index, and what it should hold."""
+        most = STAGING_BYTES // PIECES // self.dtype.itemsize
         if len(expected) < min(most, self.length):
             expected = np.tile(expected, most // len(expected))
         for base in range(0, self.length, len(expected)):
@@ -69,17 +75,23 @@ class DeviceArray:
             for offset in range(0, len(span), most):
                 yield base + offset, span[offset : offset + most]
 
-    def compare(self, expected: NDArray[Any], rtol: float = 0, atol: float = 0, screen: bool = False) -> float:
-        """Returns the largest error relative to the largest value. A screen looks at three places only."""
-        pieces = list(self._pieces(expected))
-        if screen and len(pieces) > 1:
-            (_, head), (middle, body), (end, tail) = pieces[0], pieces[len(pieces) // 2], pieces[-1]
-            pieces = [
-                (0, head[: 2**16]),
-                (middle, body[: 2**16]),
-                (end + max(0, len(tail) - 2**16), tail[-(2**16) :]),
-            ]
-        return max(compare(self.name, self.read(at, len(want)), want, rtol, atol, at) for at, want in pieces)
+    def compare(self, expected: NDArray[Any], rtol: float = 0, atol: float = 0) -> float:
+        """Returns the largest error relative to the largest value."""
+        pieces, errors = list(self._pieces(expected)), [0.0]
+        for batch in (pieces[first : first + PIECES] for first in range(0, len(pieces), PIECES)):
+            start = batch[0][0]
+            got = self.read(start, sum(len(want) for _, want in batch))
+            parts = [(self.name, got[at - start :][: len(want)], want, rtol, atol, at) for at, want in batch]
+            errors += _threads.map(lambda part: compare(*part), parts)
+        return max(errors)
+
+    def screen(self, expected: NDArray[Any], rtol: float = 0, atol: float = 0) -> float:
+        """Compare the beginning, the middle and the end only."""
+        count = min(self.length, 2**14)
+        for start in sorted({0, (self.length - count) // 2, self.length - count}):
+            want = expected.take(np.arange(start, start + count) % len(expected))
+            error = compare(self.name, self.read(start, count), want, rtol, atol, start)
+        return error
 
 
 def compare(name: str, got: NDArray[Any], want: NDArray[Any], rtol: float, atol: float, start: int = 0) -> float:

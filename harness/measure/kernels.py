@@ -13,7 +13,7 @@ from harness.errors import Failure, Unsupported
 from harness.measure.problem import Problem
 from harness.measure.rig import Rig
 from harness.measure.timer import BOUND_US, on_host
-from harness.runs.records import Config, Measurement, Options, Side, figure
+from harness.runs.records import Config, Measurement, figure
 
 _loaded: list[Problem] = []
 
@@ -30,12 +30,11 @@ def release(rig: Rig) -> None:
     _loaded.clear()
 
 
-def prebuild(side: Side, options: Options, builds: list[tuple[Ref, Config]]) -> None:
-    """Fill the run's compile caches. A build that fails will fail again, and be reported, when it is tried."""
-    rig = Rig(side, options)
+def prebuild(rig: Rig, builds: list[tuple[Ref, Config]]) -> None:
+    """A build that fails will fail again, and be reported, when its configuration is tried."""
     for ref, config in builds:
         with suppress(Failure):
-            rig.resources(ref.benchmark, config)
+            rig.kernel(ref.benchmark, config)
 
 
 def affordable_size(rig: Rig, ref: Ref, size: int, config: Config, longest: float) -> int:

@@ -89,7 +89,8 @@ class Problem:
                 argument = self.benchmark.arguments[name]
                 array.check_guard()
                 if isinstance(argument, Output):
-                    errors.append(array.compare(self.expected[name], argument.rtol, argument.atol, screen))
+                    check = array.screen if screen else array.compare
+                    errors.append(check(self.expected[name], argument.rtol, argument.atol))
                 elif isinstance(argument, Partials):
                     total = np.atleast_1d(array.read().sum(dtype=array.dtype))
                     errors.append(

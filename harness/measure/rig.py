@@ -4,6 +4,7 @@ import hashlib
 import os
 from collections.abc import Callable
 from functools import cached_property
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -15,12 +16,13 @@ from harness.backends import cupti, driver
 from harness.backends.protocol import Kernel, build_options
 from harness.backends.sensors import find_probe
 from harness.benchmarks.declaration import Benchmark
-from harness.benchmarks.sources import builtin, read_source
+from harness.benchmarks.sources import builtin, read_source, with_file_names
+from harness.errors import Failure
 from harness.measure.timer import Timer
-from harness.runs.records import Api, Config, Options, Sensors, Side
+from harness.runs.records import Backend, Config, Options, Sensors, Side
 from harness.runs.store import save
 
-STAGING_BYTES = 4 * 2**20
+STAGING_BYTES = 16 * 2**20
 SCRATCH = "GPU_HARNESS_SCRATCH"
 
 
@@ -30,16 +32,16 @@ class Rig:
         self.device = driver(side.backend).open_device(side)
         self.probe = find_probe(side.pci)
         self.kernels: dict[tuple[str, ...], Kernel] = {}
-
-    @cached_property
-    def timer(self) -> Timer:
-        return Timer(self.device, self.builtin("gate", "gate"))
+        self.timer = Timer(self.device, self.builtin("gate", "gate"))
 
     def _build(self, source: str, entry: str, defines: Config) -> Kernel:
         options = build_options(self.side.backend, self.options.math, defines)
         key = (source, entry, *options)
         if key not in self.kernels:
-            kernel = self.kernels[key] = self.device.compile(source, entry, options)
+            try:
+                kernel = self.kernels[key] = self.device.compile(source, entry, options)
+            except Failure as failure:
+                raise Failure(with_file_names(str(failure), source)) from None
             kernel.max_group_size = min(kernel.max_group_size, self.side.max_group_size)
         return self.kernels[key]
 
@@ -82,9 +84,9 @@ def once(key: str, compute: Callable[[], bytes]) -> bytes:
 _rig: list[Rig] = []
 
 
-def preload(api: Api) -> None:
-    """Import a binding without touching the device."""
-    driver(api)
+def preload(backend: Backend) -> None:
+    """Import a binding or the CPU's libraries, without touching a device."""
+    import_module("harness.measure.cpufft" if backend == "cpu" else f"harness.backends.{backend}")
 
 
 def open_rig(side: Side, options: Options, tracing: bool = False) -> str:

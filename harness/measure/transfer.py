@@ -11,7 +11,7 @@ from harness.measure.rig import Rig
 from harness.measure.timer import collect, on_host
 from harness.runs.records import HOST_CLOCK, Measurement
 
-SIZE = 2**25
+SIZES = {"pageable": 2**23, "pinned": 2**25}  # a few milliseconds each
 
 
 def blanks(size: int, memory: str, wanted: int) -> list[Measurement]:

@@ -38,9 +38,8 @@ class Lane:
         """Begin importing in a fresh process, without waiting for it and without touching the device."""
         if not self.running and not self.given_up:
             self._process = Process({**self.environment, **(self.side.loader if self.side else {})})
-            self._open = not self.side
-            if self.side:
-                self._process.send(START_SECONDS, preload, self.side.backend)
+            self._open = False
+            self._process.send(START_SECONDS, preload, self.side.backend if self.side else "cpu")
 
     def stop(self) -> None:
         if self._process:
@@ -51,11 +50,12 @@ class Lane:
             raise self.given_up
         self.start()
         assert self._process
-        if self.side and not self._open:
+        if not self._open:
             try:
                 self._process.receive(START_SECONDS)
-                deadline = self.options.timeout + 5
-                self.method = self._process.call(deadline, open_rig, self.side, self.options, self.tracing)
+                if self.side:
+                    deadline = self.options.timeout + 5
+                    self.method = self._process.call(deadline, open_rig, self.side, self.options, self.tracing)
             except Failure as failure:
                 self.stop()
                 self._strike(failure, STRIKES if isinstance(failure, Unsupported) else STRIKES - 1)

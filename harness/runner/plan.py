@@ -13,7 +13,6 @@ from harness.benchmarks.transforms import Transform
 from harness.benchmarks.userfile import blaming, check_size, load_file
 from harness.benchmarks.values import prepare
 from harness.errors import InputError
-from harness.measure import transfer
 from harness.runner import limits
 from harness.runs.records import Backend, Card, Config, Options, format_config
 from harness.sizes import format_size
@@ -37,7 +36,7 @@ class Plan:
     to_tune: list[Ref] = field(default_factory=list)
     tuned: list[Choice] = field(default_factory=list)  # taken from an earlier run
     sizes: dict[Ref, list[int]] = field(default_factory=dict)  # to tune at exactly, in place of the usual
-    transfer: int = 0
+    transfer: bool = False
     latency: bool = False
     transforms: list[Transform] = field(default_factory=list)
     offload: Sequence[int] = ()
@@ -84,8 +83,7 @@ def make_plan(options: Options) -> Plan:
     plan = Plan(list(dict.fromkeys(ref for name in names for ref in catalog.refs(name))), latency="latency" in names)
     if options.size:
         plan.sizes = {ref: [options.size] for ref in plan.to_tune}
-    if "transfer" in names:
-        plan.transfer = options.size or transfer.SIZE
+    plan.transfer = "transfer" in names
     if "fft" in names:
         plan.transforms = _transforms(options)
     if "offload" in names:

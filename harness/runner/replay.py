@@ -46,7 +46,7 @@ def replay_plan(baseline: Run, card: Card, refs: Refs) -> Plan:
         if m.benchmark == "latency":
             plan.latency = True
         elif m.benchmark == "transfer":
-            plan.transfer = m.wanted_size
+            plan.transfer = True
         elif m.benchmark == "fft":
             plan.transforms = list(dict.fromkeys([*plan.transforms, parse_variant(m.variant)]))
         elif m.benchmark == "offload":

@@ -18,11 +18,10 @@ from harness.errors import Failure, Unsupported
 from harness.measure.cores import usable_cores
 from harness.report.csv import write_csv
 from harness.runner import host, steps
-from harness.runner.choose import Outcome, choose
+from harness.runner.choose import Outcome, choose, prebuild
 from harness.runner.discover import Machine, best_cpu, discover, select
 from harness.runner.lane import Lane
 from harness.runner.plan import OFFLOAD, Choice, Plan, check_fit, make_plan, rounds
-from harness.runner.prebuild import prebuild
 from harness.runner.process import fresh_caches
 from harness.runner.steps import Step
 from harness.runs.records import (
@@ -80,10 +79,9 @@ class Session:
         lanes = [self.lane(card, api, side) for api, side in card.sides.items()]
         # `offload` sets the GPU against the same kernel on the CPU's OpenCL device.
         rivals = [self.lane(card, "cpu", cpu.sides["opencl"]) for cpu in self.cpus if card.kind == "gpu"]
-        for lane in lanes if plan.to_tune else ():
-            lane.start()
-        self.progress.working("compiling", 0)
-        prebuild(lanes, plan.to_tune)
+        if plan.to_tune and len(lanes) > 1:
+            self.progress.working("compiling", 0)
+            prebuild(lanes, plan.to_tune)
         outcomes: list[Outcome] = [(x, c, None) for c in plan.tuned for x in lanes + rivals if x.backend == c.backend]
         for done, ref in enumerate(plan.to_tune):
             self.progress.working(f"tuning {ref.benchmark.title}", done / len(plan.to_tune))
@@ -99,7 +97,7 @@ class Session:
             choice = Choice("cpu", OFFLOAD, max(plan.offload), 0, {})
             planned += steps.kernel_steps(self.lane(card, "cpu", None), choice, absent, plan)
         if plan.transfer:
-            planned += steps.transfer_steps(lanes, plan.transfer)
+            planned += steps.transfer_steps(lanes)
         cpu = self.lane(card, "cpu", None)
         planned += [step for transform in plan.transforms for step in steps.fft_steps(lanes, cpu, transform)]
         for lane in lanes if plan.latency else ():

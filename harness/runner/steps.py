@@ -57,14 +57,15 @@ def kernel_steps(lane: Lane, choice: Choice, failure: Failure | None, plan: Plan
     yield Step(lane, kernels.measure, [row], (choice.ref,), patience(choice.ref, choice.size), failure=failure)
 
 
-def transfer_steps(lanes: list[Lane], wanted: int) -> Iterator[Step]:
-    chosen, size = bool(lanes[0].options.size), wanted
+def transfer_steps(lanes: list[Lane]) -> Iterator[Step]:
+    chosen = lanes[0].options.size
     sides = [lane.side for lane in lanes if lane.side]
-    while not chosen and size > 1 and any(limits.transfer_misfit(side, size, chosen) for side in sides):
-        size //= 2
-    for lane, side in zip(lanes, sides, strict=True):
-        failure = _unless(limits.transfer_misfit(side, size, chosen))
-        for memory in ("pageable", "pinned"):
+    for memory, usual in transfer.SIZES.items():
+        size = wanted = chosen or usual
+        while not chosen and size > 1 and any(limits.transfer_misfit(side, size, False) for side in sides):
+            size //= 2
+        for lane, side in zip(lanes, sides, strict=True):
+            failure = _unless(limits.transfer_misfit(side, size, bool(chosen)))
             yield Step(lane, transfer.measure, transfer.blanks(size, memory, wanted), (), size / 2e6, failure=failure)
 
 

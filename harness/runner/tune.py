@@ -17,7 +17,7 @@ FINALISTS = 3
 HOPELESS = 3  # failures in a row, before any configuration has worked
 MOST_LOST_WORKERS = 4
 # Seconds of search on one API, by kind of device and by --quick.
-BUDGET = {("gpu", False): 1.5, ("gpu", True): 0.25, ("cpu", False): 2.5, ("cpu", True): 0.0}
+BUDGET = {("gpu", False): 0.5, ("gpu", True): 0.2, ("cpu", False): 2.5, ("cpu", True): 0.0}
 
 
 def patience(ref: Ref, size: int) -> float:
@@ -91,8 +91,13 @@ class Tuner:
                 deadline = min(deadline, time.monotonic() + budget)
             if lane.options.exhaustive:
                 upcoming = untried
-            elif self.timings:
+            elif self.timings and lane.side.kind == "gpu":
                 upcoming = search.neighbours(space, self.ranked[0], untried, free)
+            elif self.timings:
+                # A CPU's driver compiles again for each work-group size, which also matters least there.
+                best = self.ranked[0]
+                near = search.neighbours(space, best, untried, set())
+                upcoming = sorted(near, key=lambda other: any(other[name] != best[name] for name in free))
             else:
                 upcoming = search.by_distance(space, config, untried)
 

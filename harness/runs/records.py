@@ -13,7 +13,7 @@ Backend = Literal["cuda", "opencl", "cpu"]
 Math = Literal["relaxed", "strict"]
 Unit = Literal["GB/s", "GFLOP/s", "GOP/s", "us", "ns"]
 Config = dict[str, int]
-Positive = Annotated[float, Meta(gt=0)]
+Positive = Annotated[float, Meta(ge=1e-15, le=1e30)]
 
 APIS: tuple[Api, ...] = ("cuda", "opencl")
 NAMES = {"cuda": "CUDA", "opencl": "OpenCL", "cpu": "CPU"}

@@ -73,7 +73,7 @@ def prepare_folder(folder: Path) -> None:
 
 
 def new_id() -> str:
-    return f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(3)}"
+    return f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(4)}"
 
 
 def create_run(folder: Path, header: Header) -> Run:

@@ -1,0 +1,36 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN = $(VENV)/bin
+
+.PHONY: run test lint cuda
+
+# ARGS goes to the command: make run ARGS="--quick"
+run: cuda
+	$(BIN)/gpu-harness run $(ARGS)
+
+test: $(VENV)/.dev cuda
+	$(BIN)/pytest -n 2 $(ARGS)
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Installs the CuPy build that fits NVIDIA's driver, if there is one, and CUPTI where it has a wheel.
+cuda: $(VENV)/.installed
+	@extra=$$($(BIN)/python -m harness.runner.advice); \
+	if [ -n "$$extra" ] && [ ! -e $(VENV)/.$$extra ]; then \
+		$(BIN)/pip uninstall -qy cupy-cuda12x cupy-cuda13x 2>/dev/null; rm -f $(VENV)/.cuda*; \
+		$(BIN)/pip install -e ".[$$extra]" && touch $(VENV)/.$$extra || exit; \
+		$(BIN)/pip install -q -e ".[cupti$${extra#cuda}]" || echo "Going on without CUPTI."; \
+	fi
+
+$(VENV)/.installed: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install -q --disable-pip-version-check -e .
+	touch $@
+
+$(VENV)/.dev: $(VENV)/.installed
+	$(BIN)/pip install -q --disable-pip-version-check -e ".[dev]"
+	touch $@
