@@ -34,8 +34,8 @@ class Thresholds(NamedTuple):
     def of(self, card: Card, figure: "Figure") -> float:
         row, cpu = figure.row, card.kind == "cpu"
         if row.method != DEVICE_TIMER or (row.unit == "us" and row.value < SHORT_SECONDS * 1e6):
-            return (50 if cpu else 25) if self.latency is None else self.latency
-        return (20 if cpu else 2) if self.throughput is None else self.throughput
+            return 50 if self.latency is None else self.latency
+        return (20 if cpu else 1.5) if self.throughput is None else self.throughput
 
 
 class Figure(NamedTuple):

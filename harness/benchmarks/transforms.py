@@ -62,5 +62,5 @@ def parse_variant(variant: str) -> Transform:
 
 
 QUICK = ("64x64", "256x256", "1024x1024")
-TELLING = (*QUICK, "1024:1024")
+TELLING = (*QUICK, "1024:4096")
 EVERY = (*(f"{2**power}x{2**power}" for power in range(1, 13)), "1024", "65536", "1048576", "1024:16384")

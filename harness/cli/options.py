@@ -56,11 +56,13 @@ RESULTS = Path("results")
 
 Threshold = Annotated[
     float | None,
-    Option(metavar="PERCENT", min=0, help="The smallest change in throughput that counts. Default: 2, or 20 on a CPU."),
+    Option(
+        metavar="PERCENT", min=0, help="The smallest change in throughput that counts. Default: 1.5, or 20 on a CPU."
+    ),
 ]
 LatencyThreshold = Annotated[
     float | None,
-    Option(metavar="PERCENT", min=0, help="The same for latency and transfers. Default: 25, or 50 on a CPU."),
+    Option(metavar="PERCENT", min=0, help="The same for latency and transfers. Default: 50."),
 ]
 Kernels = Annotated[
     list[Path] | None,

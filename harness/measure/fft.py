@@ -30,15 +30,14 @@ def blanks(transform: Transform, library: str, transforms: int) -> list[Measurem
         library=library,
         unit="us",
     )
-    rows = [row(metric="plan", method=HOST_CLOCK, informative=True)]
+    # Python, allocation and page faults make the host's times too unsteady for a verdict.
+    rows = [row(metric=metric, method=HOST_CLOCK, informative=True) for metric in ("plan", "call")]
     if library in CPU_LIBRARIES:
-        return [*rows, row(metric="call", method=HOST_CLOCK, informative=True)]
+        return rows
     shared = HOST_CLOCK + (f", {transforms} for each transfer" if transforms > 1 else "")
     return [
         *rows,
-        row(metric="call", method=HOST_CLOCK),
         row(metric="device", method=DEVICE_TIMER),
-        # Allocation and page faults make it too unsteady for a verdict; `transfer` gates the copies.
         row(metric="end_to_end", method=shared, work=transforms, informative=True),
     ]
 

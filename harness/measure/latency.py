@@ -14,6 +14,7 @@ from harness.benchmarks.catalog import Ref
 from harness.errors import Unsupported, WrongResult
 from harness.measure import gpuclock
 from harness.measure.arrays import DeviceArray
+from harness.measure.cores import hopping
 from harness.measure.problem import Problem
 from harness.measure.rig import Rig
 from harness.measure.timer import on_host
@@ -32,6 +33,7 @@ IDLE_SECONDS = 0.002
 FRESH_SIZE = 2**18
 BURST = 100
 WARM_UP = 20
+HOPS = 16
 
 
 def blanks(variant: str, method: str, metrics: Iterable[str], informative: bool = False) -> list[Measurement]:
@@ -99,6 +101,7 @@ def round_trips(rig: Rig, rows: list[Measurement], count: int) -> list[Measureme
     """Host call to completion and, given a second row, to the kernel's first instruction."""
     trip, *start = rows
     finish, now = rig.device.finish, time.perf_counter_ns
+    gpu, stay, warm_up = rig.side.kind == "gpu", -(-count // HOPS), rig.timer.gate(0)
     calls, trips = [], []
     ties: list[gpuclock.Tie] = []
 
@@ -110,8 +113,12 @@ def round_trips(rig: Rig, rows: list[Measurement], count: int) -> list[Measureme
 
     with _unprofiled(rig):
         tie()
-        with _scenario(rig, trip.variant, count) as (launch, prepare, stamps):
-            for _ in range(count):
+        with _scenario(rig, trip.variant, count) as (launch, prepare, stamps), hopping(gpu) as hop:
+            for number in range(count):
+                if number % stay == 0:
+                    hop()
+                    for _ in range(WARM_UP):
+                        on_host(rig.device, warm_up)
                 prepare()
                 called = now()
                 launch()
@@ -138,14 +145,16 @@ def driver_stamps(rig: Rig, rows: list[Measurement], count: int) -> list[Measure
 
 def launch_interval(rig: Rig, rows: list[Measurement], count: int) -> list[Measurement]:
     """The time for each of a burst of launches that nothing waits between."""
-    bursts = max(count // 10, 10)
-    with _unprofiled(rig), _tiny_kernel(rig, bursts * BURST) as (launch, _):
+    bursts, samples = max(count // 10, HOPS), []
+    with _unprofiled(rig), _tiny_kernel(rig, bursts * BURST) as (launch, _), hopping(rig.side.kind == "gpu") as hop:
 
         def burst() -> None:
             for _ in range(BURST):
                 launch()
 
-        samples = [on_host(rig.device, burst) for _ in range(bursts)]
+        for _ in range(bursts):
+            hop()
+            samples.append(on_host(rig.device, burst))
     return [replace(rows[0], samples=samples, work=BURST)]
 
 

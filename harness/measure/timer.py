@@ -40,14 +40,14 @@ class Timer:
         device.profile(True)
         self._self_test()
         steps = 1024
-        while (took := min(on_host(device, self._gate(steps)) for _ in range(2))) < CHECK_SECONDS and steps < 2**30:
+        while (took := min(on_host(device, self.gate(steps)) for _ in range(2))) < CHECK_SECONDS and steps < 2**30:
             steps *= 4
         self.steps_per_second = steps / took
         # A busy host or a slow launch can spoil a short comparison, but a wrong timer fails them all.
         lengths = (min(CHECK_SECONDS * 2**attempt, LONGEST_CHECK_SECONDS) for attempt in range(10))
-        self.trusted = any(self._agrees(self._gate(seconds * self.steps_per_second)) for seconds in lengths)
+        self.trusted = any(self._agrees(self.gate(seconds * self.steps_per_second)) for seconds in lengths)
 
-    def _gate(self, steps: float) -> Launch:
+    def gate(self, steps: float) -> Launch:
         return self.device.bind(self.kernel, (1,), (1,), [self.out, np.uint32(min(steps, 2**31))])
 
     def _self_test(self) -> None:
@@ -55,14 +55,14 @@ class Timer:
         for step in range(100):
             expected = (expected * expected + step) % 2**32
         self.device.write(self.out, got)
-        self._gate(100)()
+        self.gate(100)()
         self.device.read(self.out, got)
         if got[0] != expected:
             raise WrongResult(f"the device failed its self-test: got {got[0]}, expected {expected}")
 
     def _agrees(self, long: Launch) -> bool:
         started = time.perf_counter()
-        timed = self.device.time(self._gate(1), long)
+        timed = self.device.time(self.gate(1), long)
         return 0.95 < timed / (time.perf_counter() - started) < 1.01
 
     @property
@@ -73,7 +73,7 @@ class Timer:
         """Seconds, or None if impossible. `enqueue` is how long the host takes to make the launch."""
         if not self.trusted:
             return on_host(self.device, launch)
-        gate = self._gate((GATE_SECONDS + 2 * enqueue) * self.steps_per_second)
+        gate = self.gate((GATE_SECONDS + 2 * enqueue) * self.steps_per_second)
         started = time.perf_counter()
         timed = self.device.time(gate, launch)
         return timed if 0 < timed <= (time.perf_counter() - started) * 1.01 else None

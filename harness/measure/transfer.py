@@ -16,6 +16,8 @@ SIZES = {"pageable": 2**23, "pinned": 2**25}  # a few milliseconds each
 
 def blanks(size: int, memory: str, wanted: int) -> list[Measurement]:
     row = partial(Measurement, benchmark="transfer", variant=memory, method=HOST_CLOCK, unit="GB/s")
+    # A pageable copy is mostly the host's own memcpy, too unsteady for a verdict.
+    row = partial(row, informative=memory == "pageable")
     return [row(metric=metric, size=size, work=4 * size, wanted_size=wanted) for metric in ("to_device", "to_host")]
 
 

@@ -93,7 +93,9 @@ def latency_steps(lane: Lane, tracer: Lane) -> Iterator[Step]:
         if function is latency.driver_stamps and lane.backend == "cuda":
             yield Step(tracer, function, rows, (LAUNCHES,), 30, most_rounds=1)
         else:
-            yield Step(lane, function, rows, (count,), 30)
+            # Warm launches are cheap, and more of them span more of the host's moods.
+            warm = lane.side.kind == "gpu" and not rows[0].variant
+            yield Step(lane, function, rows, (max(count, LAUNCHES) if warm else count,), 30)
     if not gpu_clock:
         rows = latency.blanks("", latency.GPU_CLOCK, ["call_to_start"])
         yield Step(lane, latency.round_trips, rows, failure=Unsupported("needs an NVIDIA card, Kepler or later"))
