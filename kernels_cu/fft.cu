@@ -25,8 +25,8 @@ __device__ pair scaled(pair a, real x, real y) { return make(a.x * x, a.y * y); 
 #define ITEMS (RADIX / POINTS)      // for each butterfly
 #define SLOT(i) ((i) * LANES + lane)
 
-// One pass of radix RADIX, up to 1024, along the middle axis of [outer][length][inner], after passes
-// whose radices multiply to `done`. A block takes LANES of the `butterflies`, in shared memory.
+// One pass of radix RADIX along the middle axis of [outer][length][inner], after passes whose radices
+// multiply to `done`. A block takes LANES of the `butterflies`, in shared memory.
 extern "C" __global__ void fft_pass(const pair *__restrict__ in, pair *__restrict__ out,
     const pair *__restrict__ roots, uint count, uint length, uint inner, uint done, uint butterflies,
     real sign, real scale)
@@ -49,15 +49,9 @@ extern "C" __global__ void fft_pass(const pair *__restrict__ in, pair *__restric
 #if RADIX == 2
     TWO(v[0], v[1])
 #else
-    // Loaded up front, since compilers differ in whether they move a load across a barrier.
-    pair twiddles[4];
-    #pragma unroll
-    for (uint stage = 0, size = 4; size < RADIX; stage++, size *= 4)
-        twiddles[stage] = roots[(item & (size - 1)) * (count / (size * 4 < RADIX ? size * 4 : RADIX))];
-
     FOUR(v)
     #pragma unroll
-    for (uint stage = 0, size = 1; size * 4 < RADIX; stage++, size *= 4) {
+    for (uint size = 1; size * 4 < RADIX; size *= 4) {
         const uint low = item & (size - 1);
         if (size > 1) __syncthreads();
         #pragma unroll
@@ -66,12 +60,12 @@ extern "C" __global__ void fft_pass(const pair *__restrict__ in, pair *__restric
         #pragma unroll
         for (uint p = 0; p < 4; p++) v[p] = tile[SLOT(item + p * ITEMS)];
 
-        const pair w = twiddles[stage];
         if (size * 16 <= RADIX) {
-            const pair w2 = mul(w, w);
+            const pair w = roots[(item & (size * 4 - 1)) * (count / (size * 16))], w2 = mul(w, w);
             v[1] = mul(v[1], w), v[2] = mul(v[2], w2), v[3] = mul(v[3], mul(w, w2));
             FOUR(v)
         } else {
+            const pair w = roots[item * (count / RADIX)];
             v[2] = mul(v[2], w), v[3] = mul(v[3], make(w.y, -w.x));
             TWO(v[0], v[2]) TWO(v[1], v[3])
         }

@@ -94,11 +94,13 @@ def _group_limit(kernel: Any, device: Any) -> int:
 
 
 def _resources(program: Any, kernel: Any, device: Any) -> dict[str, int | str]:
-    info = cl.kernel_work_group_info
+    info, binary = cl.kernel_work_group_info, program.get_info(cl.program_info.BINARIES)[0]
+    # PoCL's binaries hold temporary paths. Their header has a hash of the source, options and compiler.
+    binary = binary[:72] if binary.startswith(b"poclbin") else binary
     found: dict[str, int | str] = {
         "local_bytes": kernel.get_work_group_info(info.LOCAL_MEM_SIZE, device),
         "private_bytes": kernel.get_work_group_info(info.PRIVATE_MEM_SIZE, device),
-        "binary": hashlib.sha256(program.get_info(cl.program_info.BINARIES)[0]).hexdigest()[:16],
+        "binary": hashlib.sha256(binary).hexdigest()[:16],
     }
     log = program.get_build_info(device, cl.program_build_info.LOG)
     if used := re.search(rf"'{kernel.function_name}'[\s\S]*?Used (\d+) registers", log):

@@ -34,7 +34,7 @@ def prebuild(rig: Rig, builds: list[tuple[Ref, Config]]) -> None:
     """A build that fails will fail again, and be reported, when its configuration is tried."""
     for ref, config in builds:
         with suppress(Failure):
-            rig.kernel(ref.benchmark, config)
+            rig.resources(ref.benchmark, config)
 
 
 def affordable_size(rig: Rig, ref: Ref, size: int, config: Config, longest: float) -> int:

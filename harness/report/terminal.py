@@ -145,7 +145,7 @@ def _show_card(run: Run, card: Card, table: pd.DataFrame) -> None:
     for name, group in groupby(found, lambda pair: pair.rows[0].benchmark):
         by_kind.get(name, by_kind[""]).extend(group)
     _throughput(by_kind[""])
-    if len(card.sides) > 1 and by_kind[""]:
+    if any(pair.ratio for pair in by_kind[""]):
         say("ratio: CUDA over OpenCL. Where two lines differ, CUDA's is the upper.", "dim")
     if by_kind["latency"]:
         _latency(by_kind["latency"])

@@ -6,12 +6,11 @@ from contextlib import suppress
 from harness.benchmarks.catalog import Ref
 from harness.errors import Failure, Unsupported
 from harness.measure import kernels
-from harness.measure.rig import with_rig
 from harness.runner import limits, search
 from harness.runner.lane import Lane
 from harness.runner.plan import Choice, pinned
 from harness.runner.tune import Tuner, patience
-from harness.runs.records import NAMES, Config, Line
+from harness.runs.records import NAMES, Line
 from harness.sizes import format_size
 
 # Seconds for one launch. Displays' watchdogs bite at about 2 s.
@@ -51,32 +50,6 @@ def _fitting_size(lane: Lane, ref: Ref, size: int, chosen: bool, slack: float) -
     if chosen and reached < size:
         raise Unsupported(f"one launch would take over {longest:g} s; size {format_size(reached)} would not")
     return reached
-
-
-def _first_builds(lane: Lane, ref: Ref) -> list[tuple[Ref, Config]]:
-    """The search's starting point and its neighbours."""
-    side, b, options = lane.side, ref.benchmark, lane.options
-    assert side
-    configs = pinned(b, b.configs(options.size or b.sizes[0], side), options)
-    if not configs or side.backend not in b.sources or limits.lacks(side, b.needs):
-        return []
-    first = search.starting_point(b.space, configs)
-    near = [] if options.quick else search.neighbours(b.space, first, configs, set())
-    return [(ref, config) for config in (first, *near)]
-
-
-def prebuild(lanes: Sequence[Lane], refs: Sequence[Ref]) -> None:
-    """Let both APIs' compilers work at once, before any timing. Each takes a lock, so threads would not help."""
-    for lane in lanes:
-        lane.start()
-    busy = []
-    for lane in lanes:
-        with suppress(Failure):
-            busy.append((process := lane.ready(), deadline := lane.options.timeout + len(refs)))
-            process.send(deadline, with_rig, kernels.prebuild, [b for ref in refs for b in _first_builds(lane, ref)])
-    for process, deadline in busy:
-        with suppress(Failure):
-            process.receive(deadline)
 
 
 def choose(lanes: Sequence[Lane], ref: Ref, exact: Sequence[int], record: Callable[[Line], None]) -> Iterator[Outcome]:

@@ -18,10 +18,11 @@ from harness.errors import Failure, Unsupported
 from harness.measure.cores import usable_cores
 from harness.report.csv import write_csv
 from harness.runner import host, steps
-from harness.runner.choose import Outcome, choose, prebuild
+from harness.runner.choose import Outcome, choose
 from harness.runner.discover import Machine, best_cpu, discover, select
 from harness.runner.lane import Lane
 from harness.runner.plan import OFFLOAD, Choice, Plan, check_fit, make_plan, rounds
+from harness.runner.prebuild import prebuild
 from harness.runner.process import fresh_caches
 from harness.runner.steps import Step
 from harness.runs.records import (

@@ -1,0 +1,101 @@
+"""What is concluded from stored runs."""
+
+import numpy as np
+import pytest
+from synthetic import Figure, make_card, write_run
+
+from harness.analysis import findings, soak
+from harness.analysis.breakeven import break_evens
+from harness.analysis.sides import pairs
+from harness.analysis.stats import estimate, interval
+from harness.analysis.table import summarize
+from harness.runs.records import Measurement, Sensors, Soak
+
+
+def test_the_interval_covers_the_true_median_as_often_as_it_says():
+    draws = np.exp(np.random.default_rng(0).normal(0, 0.03, (2000, 5)))
+    covered = [(found := interval(estimate(rounds))).low <= 1 <= found.high for rounds in draws]
+    assert 0.94 < np.mean(covered) < 0.98
+
+
+@pytest.mark.parametrize(
+    ("opencl", "how", "differs"),
+    [
+        (Figure(value=970), {}, True),
+        (Figure(value=995), {}, False),
+        (Figure(value=970), {"noise": 0.05}, False),
+        (Figure(value=970), {"rounds": 1}, None),
+        (Figure(value=500, method="host clock"), {}, None),
+        (Figure(value=500, size=2**20), {}, None),
+    ],
+)
+def test_a_difference_is_shown_only_when_real(tmp_path, opencl, how, differs):
+    opencl.backends = ["opencl"]
+    assert pairs(summarize(write_run(tmp_path, [Figure(backends=["cuda"]), opencl], **how)))[0].differs is differs
+
+
+def test_a_difference_within_the_timers_own_error_is_none(tmp_path):
+    figures = [
+        Figure("fft", us, "us", backends=[api], fields={"bound_us": 0.25}) for api, us in (("cuda", 3), ("opencl", 3.1))
+    ]
+    assert pairs(summarize(write_run(tmp_path, figures)))[0].differs is False
+
+
+def test_one_wrong_round_fails_the_figure(tmp_path):
+    run = write_run(tmp_path, [Figure(backends=["cuda"])])
+    run.all(Measurement)[3].status = "wrong"
+    [row] = summarize(run).itertuples()
+    assert row.status == "wrong" and np.isnan(row.value) and findings.failed(run)
+
+
+def test_flags_and_work_for_each_watt(tmp_path):
+    card = make_card(apis=["cuda"])
+    card.cache = 2**25
+    hot = {"sensors": Sensors(clock_mhz=900, throttle=("heat",))}
+    figures = [Figure("plain", watts=250, fields={"footprint": 2**29}), Figure("hot", fields=hot)]
+    figures += [Figure("cached", 4500, fields={"footprint": 2**24})]
+    table = summarize(write_run(tmp_path, figures, cards=[card], noise=0))
+    assert table["flags"].tolist() == ["", "throttled (heat)", "above peak; fits in cache"]
+    assert (table.per_watt[0], table.peak_share[0], table.clock_mhz[1]) == (4, 0.25, 900)
+
+
+def test_a_delay_longer_than_the_kernel_is_pointed_out(tmp_path):
+    def said(delay):
+        times = {"queued_to_start": delay, "start_to_end": 2000}
+        figures = [Figure("latency", us, "us", metric, 0, "fresh buffers") for metric, us in times.items()]
+        return " ".join(findings.observations(summarize(write_run(tmp_path, figures, noise=0))))
+
+    assert "waits 7000.0 us to start, longer than the 2000.0 us" in said(7000) and said(10) == ""
+
+
+def test_the_break_even_is_against_the_fastest_cpu_library(tmp_path):
+    def rows(backend, library, metric, times):
+        for n, us in zip((16, 64, 256, 1024), times, strict=True):
+            variant = f"real {n}x{n} single"
+            yield Figure("fft", us, "us", metric, n * n, variant, backends=[backend], fields={"library": library})
+
+    figures = [*rows("cpu", "slow", "call", [999, 999, 9999, 99999]), *rows("cpu", "fast", "call", [5, 50, 500, 5000])]
+    figures += [*rows("cuda", "", "call", [20, 20, 30, 90]), *rows("cuda", "", "end_to_end", [90, 99, 300, 6000])]
+    [found] = break_evens(summarize(write_run(tmp_path, figures)))
+    assert str(found).endswith("beats the CPU from 64x64 up; with transfers, at 256x256")
+
+
+@pytest.mark.parametrize(
+    ("wrong", "slow", "sensor", "said"),
+    [
+        ((), (), True, ["No wrong result among 4,000", "No lasting slowdown"]),
+        ((33, 36, 39), (), True, ["3 of 4,000 results were wrong", "That came with heat"]),
+        ((1, 15, 30), (), True, ["That did not come with heat"]),
+        ((33,), (), False, ["No temperature was read"]),
+        ((), range(28, 40), True, ["CUDA memory slowed by 20%. That came with heat"]),
+    ],
+)
+def test_the_soak_verdict_tells_heat_from_chance(tmp_path, wrong, slow, sensor, said):
+    run = write_run(tmp_path, [])
+    for i in range(40):
+        bad = i in wrong
+        spell = {"status": "wrong" if bad else "ok", "wrong": int(bad), "exact": 100 - bad, "gflops": 9}
+        spell |= {"gbps": 80 if i in slow else 100, "sensors": Sensors(temperature_c=50 + i) if sensor else None}
+        run.append(Soak(card=0, backend="cuda", seconds=2 * i, **spell))
+    verdict = " ".join(soak.verdict(soak.timeline(run)))
+    assert all(sentence in verdict for sentence in said) and findings.failed(run) == bool(wrong)

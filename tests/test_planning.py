@@ -1,0 +1,177 @@
+"""Devices, sizes and the search, on descriptions of cards that nobody here owns."""
+
+import itertools
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import psutil
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from msgspec.structs import replace
+from synthetic import make_card
+
+from harness.backends import sensors
+from harness.benchmarks import leibniz
+from harness.benchmarks.catalog import DEFAULT_KERNELS, KERNELS, Ref
+from harness.benchmarks.common import STREAM_SPACE
+from harness.errors import InputError
+from harness.measure import kernels
+from harness.measure.rig import SCRATCH
+from harness.runner import advice, choose, discover, hardware, limits, prebuild, search
+from harness.runner.lane import Lane
+from harness.runner.process import fresh_caches
+from harness.runs.records import Options
+
+CUDA, OPENCL = make_card().sides.values()
+
+
+def test_sides_pair_by_address_and_never_by_name_or_order():
+    cuda = [replace(CUDA, pci=pci, locator=(i,)) for i, pci in enumerate(["0000:01:00", "0001:01:00"])]
+    opencl = [replace(OPENCL, pci=side.pci, locator=(0, i)) for i, side in enumerate(cuda[::-1])]
+    twice = [replace(side, locator=(1, side.locator[1])) for side in opencl]
+    cpu = replace(OPENCL, kind="cpu", locator=(2, 0))
+    cards = discover.pair([*cuda, *discover.distinct([cpu, *opencl, *twice])])
+    assert cards == [{"cuda": cuda[0], "opencl": opencl[1]}, {"cuda": cuda[1], "opencl": opencl[0]}, {"opencl": cpu}]
+
+
+def test_choosing_devices():
+    cards = [make_card("GeForce RTX 4090"), make_card("Radeon HD 7970", index=1)]
+    cards += [replace(make_card("Xeon", driver, i), kind="cpu") for i, driver in ((2, "3.0"), (3, "10.1"))]
+
+    def chosen(device, among=cards):
+        return [card.index for card in discover.select(among, device, None)]
+
+    wanted = [None, "1", "4090", "radeon", "cpu", "all"]
+    assert [chosen(device) for device in wanted] == [[0, 1], [1], [0], [1], [3], [0, 1, 2, 3]]
+    assert chosen(None, cards[2:]) == [3]
+    with pytest.raises(InputError, match="no device matches '9'"):
+        chosen("9")
+
+
+@pytest.mark.parametrize(
+    ("chip", "units", "clock", "architecture", "fp32"),
+    [
+        ("sm_20", 11, 1215, "Fermi", 855),
+        ("sm_30", 5, 980, "Kepler", 1882),
+        ("sm_90", 132, 1980, "Hopper", 66_908),
+        ("Tahiti", 32, 925, "GCN 1", 3789),
+        ("Redwood", 5, 650, "TeraScale 2", 0),
+    ],
+)
+def test_architectures_and_peaks(chip, units, clock, architecture, fp32):
+    name, peaks = hardware.describe(replace(OPENCL, chip=chip, compute_units=units), clock, 0)
+    assert (name, round(peaks.get("fp32", 0))) == (architecture, fp32)
+
+
+@pytest.mark.parametrize(
+    ("driver", "capability", "said"),
+    [
+        ("580.178.04", 90, "[cuda13]"),
+        ("580.178.04", 61, "[cuda12]"),
+        ("535.54", 90, "[cuda12]"),
+        ("470.256", 35, "runs through OpenCL"),
+        ("470.256", 75, "driver 525 or later"),
+    ],
+)
+def test_advice_on_cupy_is_one_line(driver, capability, said):
+    line = advice.without_cuda(driver, capability, "CuPy is not installed")
+    assert said in line and "\n" not in line
+
+
+def test_a_busy_card_and_a_pre_release_driver_are_pointed_out():
+    def warnings(driver, **state):
+        return " ".join(discover._card(0, {"opencl": replace(OPENCL, driver=driver)}, state).warnings)
+
+    assert warnings("580.178.04", busy_percent=1) == ""
+    assert "busy with other work" in warnings("580.178.04", busy_percent=95)
+    assert "busy with other work" in warnings("580.178.04", busy_percent=0, processes=1)
+    assert all("pre-release" in warnings(driver) for driver in ("24.1.0-rc3", "25.0.0-devel (git-1a2b)"))
+
+
+def test_amd_sensors_are_read_from_hwmon(tmp_path, monkeypatch):
+    folder = tmp_path / "0000:7f:00.0/hwmon/hwmon3"
+    folder.mkdir(parents=True)
+    files = {"temp1_input": 71000, "power1_average": 180_000_000, "freq1_input": 925_000_000, "freq2_input": "N/A"}
+    for name, value in (files | {"../../gpu_busy_percent": 99}).items():
+        (folder / name).write_text(f"{value}\n")
+    monkeypatch.setattr(sensors, "PCI_DEVICES", tmp_path)
+    read = sensors.find_probe("0000:7f:00").read()
+    assert (read.temperature_c, read.watts, read.clock_mhz, read.memory_mhz, read.busy_percent) == (
+        71,
+        180,
+        925,
+        None,
+        99,
+    )
+
+
+@pytest.mark.parametrize("declared", {b.name: b for b in KERNELS}.values(), ids=lambda b: b.name)
+def test_no_launch_nears_a_watchdog_on_a_card_1000_times_slower_than_an_h100(declared, monkeypatch):
+    rate = {"GB/s": 3e9, "GFLOP/s": 3e9, "GOP/s": 3e10, "ns": 3e3}[declared.unit]
+    durations = []
+
+    def on_host(device, size):
+        durations.append(declared.work(size) / rate)
+        return durations[-1]
+
+    monkeypatch.setattr(kernels, "Problem", lambda rig, ref, size, rotate: SimpleNamespace(launches=lambda _: [size]))
+    monkeypatch.setattr(kernels, "on_host", on_host)
+    ref, rig = Ref(declared.name, declared.variant), SimpleNamespace(device=None)
+    size = kernels.affordable_size(rig, ref, declared.sizes[-1], {}, choose.LONGEST)
+    assert size < declared.sizes[-1] and max(*durations, declared.work(size) / rate) < 0.6
+
+
+@given(st.sampled_from(DEFAULT_KERNELS), st.integers(1, 2**34))
+def test_fermis_grid_limit_and_32_bit_addresses_hold_or_the_size_is_refused(declared, size):
+    fermi = replace(OPENCL, max_groups=65535, address_bits=32, memory=2**40, max_allocation=2**40)
+    for config in declared.configs(size, fermi):
+        assert declared.grid(size, config).groups <= 65535
+    if max(declared.buffers(size)) >= 2**32:
+        assert "allocation limit" in limits.kernel_misfit(fermi, declared, size, chosen=True)
+
+
+def test_sizes_shrink_for_a_small_host(monkeypatch):
+    monkeypatch.setattr(limits.psutil, "virtual_memory", lambda: SimpleNamespace(available=2**30))
+    cpu, add = replace(OPENCL, kind="cpu"), Ref("vector_add").benchmark
+    assert "host memory" in limits.kernel_misfit(cpu, add, 2**26, chosen=False)
+    assert limits.kernel_misfit(cpu, add, 2**24, chosen=False) == ""
+
+
+CONFIGS = [dict(zip(STREAM_SPACE, values, strict=True)) for values in itertools.product(*STREAM_SPACE.values())]
+
+
+@given(st.sampled_from(CONFIGS), st.floats(0, 1))
+def test_the_search_climbs_a_ridge_to_its_top(top, coupling):
+    def cost(config):
+        away = {n: sorted(values).index(config[n]) - sorted(values).index(top[n]) for n, values in STREAM_SPACE.items()}
+        return sum(x * x for x in away.values()) + 9 * coupling * (away["VEC"] + away["GRAIN"]) ** 2
+
+    tried = [search.starting_point(STREAM_SPACE, CONFIGS)]
+    while near := search.neighbours(STREAM_SPACE, min(tried, key=cost), [c for c in CONFIGS if c not in tried], {"WG"}):
+        tried.append(near[0])
+    assert min(tried, key=cost) == top and len(tried) < 0.7 * len(CONFIGS)
+
+
+@given(st.integers(1, 50_000))
+def test_the_leibniz_reference_is_the_plain_sum(n):
+    terms = np.zeros(leibniz.runs(n) * leibniz.RUN)
+    terms[:n] = 1 / (2 * np.arange(n) + 1)
+    assert leibniz.run_sums(n) == pytest.approx(terms.reshape(-1, leibniz.RUN // 2, 2).sum(1).ravel(), 1e-12, 0)
+
+
+def test_helpers_share_the_first_builds_and_then_go(tmp_path, monkeypatch):
+    for name, value in {"usable_cores": lambda: 16, "ROOM": 0, "BUILDS_EACH": 2}.items():
+        monkeypatch.setattr(prebuild, name, value)
+    others = set(psutil.Process().children())
+    with fresh_caches() as environment:
+        side = discover.discover(environment).cards[0].sides["opencl"]
+        lane, refs = Lane(0, "opencl", side, Options(), environment), [Ref("memset")]
+        try:
+            prebuild.prebuild([lane], refs)
+            assert lane.running and len(set(psutil.Process().children()) - others) == 1
+        finally:
+            lane.stop()
+        built = [path for path in Path(environment[SCRATCH]).iterdir() if len(path.name) == 64]
+        assert len(built) == len(prebuild._first_builds(lane, refs)) == 6
