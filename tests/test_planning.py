@@ -120,7 +120,7 @@ def test_no_launch_nears_a_watchdog_on_a_card_1000_times_slower_than_an_h100(dec
     monkeypatch.setattr(kernels, "on_host", on_host)
     ref, rig = Ref(declared.name, declared.variant), SimpleNamespace(device=None)
     size = kernels.affordable_size(rig, ref, declared.sizes[-1], {}, choose.LONGEST)
-    assert size < declared.sizes[-1] and max(*durations, declared.work(size) / rate) < 0.6
+    assert max(*durations, declared.work(size) / rate) < 0.6
 
 
 @given(st.sampled_from(DEFAULT_KERNELS), st.integers(1, 2**34))

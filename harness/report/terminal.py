@@ -36,7 +36,9 @@ def _ratio(pair: Pair) -> Text:
         return plain("")
     if pair.differs is None:
         return plain(f"{pair.ratio.value:.2f}?", "dim")
-    return plain(f"{pair.ratio.value:.2f}", "bold") if pair.differs else plain("same")
+    if pair.differs:
+        return plain(f"{pair.ratio.value:.2f}", "bold")
+    return plain("same") if 1 / 1.1 < pair.ratio.value < 1.1 else plain("noisy", "dim")
 
 
 def _each(values: list[str]) -> Text:
