@@ -8,6 +8,7 @@ import pandas as pd
 
 from harness.analysis.inputs import read_inputs
 from harness.analysis.table import summarize
+from harness.errors import InputError
 from harness.runner.options import make_options
 from harness.runner.session import run_benchmarks
 
@@ -46,4 +47,6 @@ def run(
 
 def load(*paths: str | PathLike[str]) -> pd.DataFrame:
     """Anything that `gpu-harness compare` reads, as one table."""
+    if not paths or not all(isinstance(path, str | PathLike) for path in paths):
+        raise InputError("load takes one path or more, each as an argument of its own: load(*paths)")
     return read_inputs([Path(path) for path in paths]).table

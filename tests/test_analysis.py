@@ -77,7 +77,7 @@ def test_the_break_even_is_against_the_fastest_cpu_library(tmp_path):
     figures = [*rows("cpu", "slow", "call", [999, 999, 9999, 99999]), *rows("cpu", "fast", "call", [5, 50, 500, 5000])]
     figures += [*rows("cuda", "", "call", [20, 20, 30, 90]), *rows("cuda", "", "end_to_end", [90, 99, 300, 6000])]
     [found] = break_evens(summarize(write_run(tmp_path, figures)))
-    assert str(found).endswith("beats the CPU from 64x64 up; with transfers, at 256x256")
+    assert str(found).endswith("clearly beats the CPU from 64x64 up; with transfers, at 256x256")
 
 
 @pytest.mark.parametrize(

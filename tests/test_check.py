@@ -71,7 +71,7 @@ def test_a_lost_card_and_a_configuration_gone_wrong_are_regressions(tmp_path):
     two = write_run(tmp_path, cards=[make_card(), make_card(index=1)], trials=2)
     one = write_run(tmp_path)
     assert {(j.card.index, j.reason) for j in judge(two, one, Thresholds()).having("broken")} == {
-        (1, "the card is missing")
+        (1, "the card is missing: Card A before, Card A now")
     }
     one.records.insert(0, msgspec.structs.replace(two.all(Trial)[1], status="wrong"))
     assert any("wrong with GROUP=2" in j.reason for j in judge(two, one, Thresholds()).having("broken"))
@@ -134,3 +134,13 @@ def test_a_live_check_replays_then_retunes(cli, fake_driver, option, outcome):
     worse = {"LD_PRELOAD": fake_driver(), "FAULT_OPTIONS": option}
     assert outcome in cli("check", cli.newest(), "--out", "now", "--threshold", "400", code=1, **worse)
     assert {row["config"] for row in cli.rows("now")} <= {"WG=64 GRAIN=4", "WG=64 GRAIN=8"}
+
+
+def test_no_output_replaces_a_stored_run(cli):
+    old, new = (write_run(cli.folder).path for _ in range(2))
+    before = old.read_bytes()
+    assert "overwrite an input" in cli.refuses("check", old, new, "--junit", old)
+    assert "stored run" in cli.refuses("compare", new, "--csv", old)
+    assert "stored run" in cli.refuses("compare", new, "--csv", new.with_suffix(".csv"))
+    assert old.read_bytes() == before
+    assert "No regression" in cli("check", old, new, "--threshold", "5%")

@@ -14,6 +14,7 @@ from harness.analysis.inputs import read_inputs
 from harness.analysis.table import COLUMNS, summarize
 from harness.errors import InputError
 from harness.report.csv import write_csv
+from harness.runs.figures import parse_unit
 
 DATA = Path(__file__).parent / "data" / "foreign"
 HEADER = "device,backend,benchmark,value,unit\n"
@@ -186,3 +187,8 @@ def test_missing_files_and_empty_folders_are_named(tmp_path):
         read_inputs([tmp_path / "gone.jsonl"])
     with pytest.raises(InputError, match="holds no runs"):
         read_inputs([tmp_path])
+
+
+def test_a_unit_that_reads_as_bits_is_not_taken_for_bytes():
+    assert parse_unit("Gb/s") is None
+    assert parse_unit("GB/s") == parse_unit("gb/s") == ("GB/s", 1)

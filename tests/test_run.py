@@ -56,6 +56,8 @@ def test_devices_and_list(cli):
     ("args", "cause"),
     [
         ("run reducton", "did you mean 'reduction'"),
+        ("run memset,fill", "did you mean 'memset fill'"),
+        ("run memset --out run.jsonl", "where a folder is needed"),
         ("run --fast", "--fast"),
         ("run --backend vulkan", "vulkan"),
         ("run --size 0", "outside 1 to"),

@@ -33,7 +33,8 @@ def interface(text):
     """The entries with their arguments, and the macros that come from outside."""
     code = re.sub(r"//.*|#pragma.*|#include.*", "", text)
     theirs = {"CLK_LOCAL_MEM_FENCE", *re.findall(r"#define (\w+)", code), "VECTOR", "LOAD", "STORE"}
-    return signatures(text), set(re.findall(r"\b[A-Z][A-Z_]+\b", code)) - theirs
+    names = {entry: [re.split(r"\W", one)[-1] for one in taken] for entry, taken in signatures(text).items()}
+    return names, set(re.findall(r"\b[A-Z][A-Z_]+\b", code)) - theirs
 
 
 def test_every_source_has_a_twin_and_is_built_here():

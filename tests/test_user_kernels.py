@@ -104,6 +104,8 @@ def test_one_side_alone_printing_and_saved_on_windows(cli, edit):
 def test_an_array_updated_in_place(cli, edit):
     edit(BODY, "if (i < n) out[i] += a * x[i];")
     edit("Output", "Updated", ["py"])
+    (cli.folder / "beside.py").write_text("A = 2.5")
+    edit('"a": 2.5', '"a": __import__("beside").A', ["py"])
     edit("2.5 * x.astype(np.float64) + y", "(y, 2.5 * x.astype(np.float64) + y)", ["py"])
     cli("run", "mine.py", *SMALL)
     assert statuses(cli) == {"ok"}
@@ -119,6 +121,8 @@ def test_an_array_updated_in_place(cli, edit):
         ('"mine.cl"', '"other.cl"', "other.cl: No such file"),
         ('entry="axpy"', 'entry="saxpy"', "has no kernel 'saxpy'"),
         ('        "a": Scalar(np.float32),\n', "", "takes 5 arguments, not 4"),
+        ("Scalar(np.uint64)", "Scalar(np.int32)", "long n`, but 'n' is Scalar(int32)"),
+        ('"y": Input', '"y": Scalar', "*y`, but 'y' is Scalar(float32)"),
         ('"a": 2.5, ', "", "gives nothing for the argument 'a'"),
         ('"x": x,', '"x": x[1:],', "gives 999 elements for 'x' at size 1000"),
         ("Output(np.float32, rtol=1e-6)", "Input(np.float32)", "nothing could be verified"),

@@ -72,8 +72,8 @@ def break_evens(table: pd.DataFrame) -> list[BreakEven]:
         )
         if cpu.keys() & resident.keys():
             (alone, where), (moved, where_moved) = _wins(resident, cpu), _wins(whole, cpu)
-            sentence = f"on resident data the device beats the CPU {where}; with transfers, {where_moved}"
+            sentence = f"on resident data the device clearly beats the CPU {where}; with transfers, {where_moved}"
             if not alone and not moved:
-                sentence = "the device does not beat the CPU at the sizes measured"
+                sentence = "the device does not clearly beat the CPU at the sizes measured"
             found.append(BreakEven(benchmark, name, alone, moved, sentence))
     return found

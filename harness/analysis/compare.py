@@ -64,7 +64,7 @@ def compare(
     """Without `baseline`, each figure is set against the first card that has it."""
     series = by_driver(split(inputs)) if history else split(inputs)
     if not series:
-        raise InputError("the input holds no figures to compare")
+        raise InputError("the input holds no figures to compare; a soak test opens with `show` or `report`")
     christen(series, history)
     if device is not None:
         series = matching(series, device)

@@ -82,6 +82,7 @@ class Check:
     changes: dict[str, dict[str, list[str]]] = field(default_factory=dict)  # by card: fact, [before, now]
     interrupted: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    unjudged: int = 0  # figures that are right, and take no verdict on speed
 
     def having(self, *verdicts: Verdict) -> list[Judged]:
         return [row for verdict in verdicts for row in self.rows if row.verdict == verdict]
@@ -178,7 +179,7 @@ def _judge(
     if reason := _obstacle(before, after):
         return Judged(card, before, after, "incomparable", reason)
     verdict, speed = speed_verdict(before.row, after.row, thresholds.of(card, before), alpha)
-    reason = "one round gives no interval; measure without --quick" if math.isnan(speed.low) else ""
+    reason = "one round gives no interval (--quick, or an interrupted run)" if math.isnan(speed.low) else ""
     return Judged(card, before, after, verdict, reason, speed)
 
 
@@ -211,7 +212,8 @@ def judge(baseline: Run, candidate: Run, thresholds: Thresholds, looks: int = 1)
         if not (mate := matched.get(card.index)):
             others = [c.name for c in candidate.header.cards if c not in matched.values() and c.kind == card.kind]
             verdict: Verdict = "incomparable" if others else "broken"
-            reason = f"another card model: {card.name} before, {others[0]} now" if others else "the card is missing"
+            present = ", ".join(c.name for c in candidate.header.cards) or "nothing in its place"
+            reason = f"{'another card model' if others else 'the card is missing'}: {card.name} before, {present} now"
             check.rows += [Judged(card, figure, None, verdict, reason) for figure in old]
             continue
         new = now.get(mate.index, [])
@@ -221,6 +223,7 @@ def judge(baseline: Run, candidate: Run, thresholds: Thresholds, looks: int = 1)
                 if j.verdict not in ("broken", "incomparable") and j.before.slot[:3] == _place(trial):
                     j.verdict, j.reason = "broken", f"{trial.status} with {format_config(trial.config)}: {trial.reason}"
         check.rows += judged
+        check.unjudged += len(old) - len(judged)
         check.changes[f"{card.index}: {card.name}"] = differences(
             [environment(baseline, card), environment(candidate, mate)]
         )
@@ -230,7 +233,7 @@ def judge(baseline: Run, candidate: Run, thresholds: Thresholds, looks: int = 1)
             for f in new
             if f.row.status in FAILED and f.slot not in slots
         ]
-        check.notes += [f"{mate.name}: {warning}" for warning in mate.warnings if mate.kind == "gpu"]
+        check.notes += [f"{mate.name}: {warning}" for warning in mate.warnings]
     return check
 
 

@@ -52,7 +52,7 @@ def digest(text: str) -> str:
 
 
 def signatures(source: str) -> dict[str, list[str]]:
-    """Each kernel's parameter names."""
+    """Each kernel's parameters, as written."""
     code = re.sub(r"//.*|/\*[\s\S]*?\*/", "", source)
     found = re.findall(r"\b(?:__kernel|kernel|__global__)\s+void\s+(\w+)\s*\(([^()]*)\)\s*\{", code)
-    return {name: re.findall(r"(\w+)\s*(?:\[\w*\]\s*)?(?:,|$)", parameters) for name, parameters in found}
+    return {name: [" ".join(one.split()) for one in parameters.split(",")] for name, parameters in found}

@@ -3,8 +3,9 @@
 import math
 import re
 import runpy
+import sys
 import traceback
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
@@ -13,10 +14,21 @@ from typing import Any, get_args
 
 import numpy as np
 
-from harness.benchmarks.declaration import Argument, Benchmark, Grid, Output, Partials
+from harness.benchmarks.declaration import Argument, Benchmark, Grid, Output, Partials, Scalar
 from harness.benchmarks.sources import signatures
 from harness.errors import InputError
 from harness.runs.records import Unit
+
+C_TYPES = {
+    "double": "f8",
+    "float": "f4",
+    "long": "i8",
+    "ulong": "i8",
+    "size_t": "i8",
+    "short": "i2",
+    "int": "i4",
+    "uint": "i4",
+}
 
 
 @contextmanager
@@ -39,6 +51,8 @@ def load_file(path: Path) -> list[Benchmark]:
     """Every Benchmark at the top level of the file, alone or in a list. Sources are relative to the file."""
     if not path.is_file():
         raise InputError(f"{path} does not exist; `gpu-harness new NAME` writes a declaration to start from")
+    if str(path.parent) not in sys.path:
+        sys.path.append(str(path.parent))  # last, so that a file there cannot stand in for a library
     with blaming(path):
         values = runpy.run_path(str(path)).values()
         items = (item for value in values for item in (value if isinstance(value, list | tuple) else [value]))
@@ -83,8 +97,21 @@ def _check_fields(b: Benchmark) -> None:
     entry = b.entry or b.name
     for api, source in b.sources.items():
         _require(re.search(rf"\b{entry}\s*\(", source), f"the {api} source has no kernel {entry!r}; set `entry`")
-        taken = len(signatures(source).get(entry, b.arguments))
-        _require(taken == len(b.arguments), f"the {api} kernel takes {taken} arguments, not {len(b.arguments)}")
+        if taken := signatures(source).get(entry):
+            _check_signature(f"the {api} kernel", taken, b.arguments)
+
+
+def _check_signature(kernel: str, taken: list[str], arguments: Mapping[str, Argument]) -> None:
+    """A mismatch would show only as a crash, or as garbage. Types that the source itself defines pass."""
+    _require(len(taken) == len(arguments), f"{kernel} takes {len(taken)} arguments, not {len(arguments)}")
+    for parameter, (name, argument) in zip(taken, arguments.items(), strict=True):
+        dtype, words = np.dtype(argument.dtype), set(parameter.split()[:-1])
+        declared = next((code for word, code in C_TYPES.items() if word in words), None)
+        problem = f"{kernel} takes `{parameter}`, but {name!r} is {type(argument).__name__}({dtype})"
+        if "*" in parameter or "[" in parameter:
+            _require(not isinstance(argument, Scalar), problem)
+        elif declared:
+            _require(isinstance(argument, Scalar) and declared == dtype.str[1:].replace("u", "i"), problem)
 
 
 def check_size(b: Benchmark, size: int) -> None:

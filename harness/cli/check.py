@@ -28,15 +28,21 @@ def check(
     from harness.analysis.gate import Thresholds, judge
     from harness.cli.progress import progress_bar
     from harness.report import verdicts
+    from harness.runner.plan import rounds
     from harness.runner.replay import check_now
-    from harness.runs.store import prepare_folder, read_run, save
+    from harness.runs.store import prepare_folder, read_run, save, spare
 
     before, thresholds = read_run(baseline), Thresholds(threshold, latency_threshold)
     if junit:
+        spare(junit, filter(None, [baseline, candidate]))
         prepare_folder(junit.parent)
     if candidate:
         result = judge(before, read_run(candidate), thresholds)
     else:
+        if rounds(before.header.options) == 1:
+            typer.echo(
+                "warning: the baseline has one round, so only wrong results can be found, not slower ones", err=True
+            )
         with progress_bar() as progress:
             result, stored = check_now(before, thresholds, budget, out, progress, device, kernels or ())
         typer.echo(f"Wrote {stored.path}\n")

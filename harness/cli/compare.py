@@ -29,15 +29,16 @@ def compare(
     """Set cards, drivers and APIs side by side."""
     if not files and not reference:
         raise InputError("nothing to compare: give a FILE, or --reference for the published figures")
-    if csv and csv.resolve() in [file.resolve() for file in files or []]:
-        raise InputError(f"--csv {csv} would overwrite an input")
 
     from harness.analysis import compare as analysis
     from harness.analysis.inputs import read_inputs
     from harness.report import comparison as report
     from harness.report.console import err, plain
     from harness.report.csv import write_csv
+    from harness.runs.store import spare
 
+    if csv:
+        spare(csv, files or [])
     inputs = read_inputs(files or [], reference, lean=True)
     for warning in inputs.warnings:
         err.print(plain(f"warning: {warning}"), soft_wrap=True)

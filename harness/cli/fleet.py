@@ -22,7 +22,7 @@ def fleet(
     exhaustive: o.Exhaustive = False,
     rounds: o.Rounds = None,
     config: o.Config = "",
-    math: o.Math = o.MathName.relaxed,
+    math: o.Math = "relaxed",
     shapes: o.Shapes = None,
     precision: o.Precision = None,
     transforms: o.Transforms = 1,

@@ -1,25 +1,16 @@
 """The options that say what to measure, shared by the commands that measure."""
 
-from enum import StrEnum
+import re
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, BadParameter, Option
 
 
-class ApiName(StrEnum):
-    cuda = "cuda"
-    opencl = "opencl"
-
-
-class MathName(StrEnum):
-    relaxed = "relaxed"
-    strict = "strict"
-
-
-class PrecisionName(StrEnum):
-    single = "single"
-    double = "double"
+def _percent(text: str) -> float:
+    if not re.fullmatch(r"\d+(\.\d+)?(e\d+)?%?", text):
+        raise BadParameter(f"{text!r} is not a percentage such as 2.5")
+    return float(text.removesuffix("%"))
 
 
 Names = Annotated[
@@ -30,13 +21,15 @@ Device = Annotated[
     str | None,
     Option(metavar="D", help="An index, part of a name, 'cpu' or 'all'. Default: every GPU, or else the CPU."),
 ]
-Backend = Annotated[ApiName | None, Option(help="Use only this API.")]
+Backend = Annotated[str | None, Option(metavar="cuda|opencl", help="Use only this API.")]
 Size = Annotated[str | None, Option(metavar="N", help="Element count, such as 1000, 16M or 2^24.")]
 Quick = Annotated[bool, Option("--quick", help="Tune less and take one round, which gives no intervals.")]
 Exhaustive = Annotated[bool, Option("--exhaustive", help="Try every configuration.")]
 Rounds = Annotated[int | None, Option(metavar="N", help="Fresh processes for each API. Default: 5.")]
 Config = Annotated[str, Option(metavar="K=V,...", help="Fix tuning parameters, such as WG=256,VEC=4,GRAIN=1.")]
-Math = Annotated[MathName, Option(help="Floating-point mode on both APIs; strict rounds division correctly.")]
+Math = Annotated[
+    str, Option(metavar="relaxed|strict", help="Floating-point mode on both APIs; strict rounds division correctly.")
+]
 Shapes = Annotated[
     list[str] | None,
     Option(
@@ -45,7 +38,7 @@ Shapes = Annotated[
         help="fft: 512x512 (real 2-D), 4096 (complex) or 1024:64 (a batch). Repeatable.",
     ),
 ]
-Precision = Annotated[PrecisionName | None, Option(help="fft: only this precision.")]
+Precision = Annotated[str | None, Option(metavar="single|double", help="fft: only this precision.")]
 Transforms = Annotated[int, Option(metavar="N", help="fft: transforms for each transfer.")]
 Timeout = Annotated[float, Option(metavar="SECONDS", help="How long one step may take before it counts as hung.")]
 Seed = Annotated[int, Option(metavar="N", help="Of the random inputs.")]
@@ -57,12 +50,14 @@ RESULTS = Path("results")
 Threshold = Annotated[
     float | None,
     Option(
-        metavar="PERCENT", min=0, help="The smallest change in throughput that counts. Default: 1.5, or 20 on a CPU."
+        metavar="PERCENT",
+        parser=_percent,
+        help="The smallest change in throughput that counts. Default: 1.5, or 20 on a CPU.",
     ),
 ]
 LatencyThreshold = Annotated[
     float | None,
-    Option(metavar="PERCENT", min=0, help="The same for latency and transfers. Default: 50."),
+    Option(metavar="PERCENT", parser=_percent, help="The same for latency and transfers. Default: 50."),
 ]
 Kernels = Annotated[
     list[Path] | None,

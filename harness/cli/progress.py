@@ -1,5 +1,6 @@
 """The progress bar, on standard error."""
 
+import shlex
 import signal
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -9,6 +10,7 @@ import typer
 
 from harness.report.console import err, plain
 from harness.runner.session import Progress
+from harness.runs.records import Measurement, Soak
 from harness.runs.store import Run
 
 
@@ -39,6 +41,8 @@ def progress_bar() -> Iterator[Bar]:
         with progress.bar:
             yield progress
     except KeyboardInterrupt:
-        kept = f" What was measured is in {progress.run.path}" if progress.run else ""
-        err.print(plain(f"Interrupted.{kept}"), soft_wrap=True)
+        run, kept = progress.run, " before any figure was measured."
+        if run and (run.all(Measurement) or run.all(Soak)):
+            kept = f". See what was measured with: gpu-harness show {shlex.quote(str(run.path))}"
+        err.print(plain(f"Interrupted{kept}"), soft_wrap=True)
         raise typer.Exit(130) from None

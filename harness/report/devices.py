@@ -3,7 +3,7 @@
 import textwrap
 from collections.abc import Sequence
 
-from harness.report.console import number, say
+from harness.report.console import number, out, say
 from harness.runs.records import NAMES, Card
 from harness.sizes import format_bytes
 
@@ -42,4 +42,5 @@ def show_devices(cards: Sequence[Card]) -> None:
     for card in cards:
         first, *rest = describe(card)
         say(first, "bold")
-        say("\n".join(rest))
+        for line in rest:
+            say(textwrap.fill(line, out.width, subsequent_indent=" " * 10))

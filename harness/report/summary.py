@@ -55,7 +55,7 @@ def _apis(table: pd.DataFrame) -> Iterator[Finding]:
             if (count := sum(lead[2] == winner for lead in leads))
         ]
         parts += [f"no difference beyond noise in {verdicts.count(False)}"] * (False in verdicts)
-        parts += [f"one round cannot tell in {verdicts.count(None)}"] * (None in verdicts)
+        parts += [f"{verdicts.count(None)} measured only once, which cannot tell"] * (None in verdicts)
         if found:
             text = f"Of {len(found)} figure{'s' * (len(found) > 1)} measured alike on both APIs: {'; '.join(parts)}."
             yield Finding(name, text, [lead[-1] for lead in leads])

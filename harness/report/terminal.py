@@ -176,7 +176,7 @@ def show_run(run: Run) -> None:
             show_soak(run)
         elif (table.card == card.index).any():
             _show_card(run, card, table[table.card == card.index])
-        for warning in card.warnings if card.kind == "gpu" else ():
+        for warning in card.warnings:
             say(f"warning: {warning}", "yellow")
         for api, reason in card.missing.items():
             say(f"No {NAMES[api]} column: {reason}.")

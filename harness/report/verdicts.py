@@ -66,6 +66,8 @@ def show_check(check: Check, everything: bool) -> None:
             say(f"{verdict}: {', '.join(names[:4] if more else names)}{more}: {reason}", STYLES.get(verdict, ""))
     for line in [*check.notes, *(f"{path} was interrupted, so it cannot pass" for path in check.interrupted)]:
         say(f"note: {line}", "yellow")
+    if check.unjudged:
+        say(f"{check.unjudged} more figures are right, and too unsteady for a verdict on speed.", "dim")
     say(f"{CONCLUSIONS[check.exit_code]} {tally(check) or 'No figure takes a verdict'}.", "bold")
 
 

@@ -16,7 +16,7 @@ def cuda_extra(driver: str, capability: int) -> str:
 def without_cuda(driver: str, capability: int, cause: str) -> str:
     """Why a device has no CUDA column, and how to get one. `capability` is 0 unless it is NVIDIA's."""
     if not capability:
-        return "it needs an NVIDIA card and driver; with those, `make run` installs CuPy (extra cuda13 or cuda12)"
+        return 'it needs an NVIDIA card, its driver and CuPy (in a clone, `make run` or `pip install ".[cuda13]"`)'
     if capability < 50:
         return "CuPy cannot drive cards older than Maxwell, so this one runs through OpenCL"
     if extra := cuda_extra(driver, capability):

@@ -17,6 +17,7 @@ from harness.runs.records import APIS, NAMES, Api, Card, Side
 
 LISTING_SECONDS = 20
 BUSY_PERCENT = 20
+BUNDLED_POCL = "3.0-rc2"  # what the PoCL that we install calls itself; the user did not choose it
 
 
 @dataclass
@@ -87,7 +88,8 @@ def _card(index: int, sides: dict[Api, Side], state: Mapping[str, float]) -> Car
     warnings += [
         f"the {NAMES[api]} driver {side.driver} looks like a pre-release"
         for api, side in sides.items()
-        if re.search(r"(?i)(?<![a-z])(rc\d*|alpha|beta|devel|git|pre|preview|nightly)(?![a-z])", side.driver)
+        if side.driver != BUNDLED_POCL
+        and re.search(r"(?i)(?<![a-z])(rc\d*|alpha|beta|devel|git|pre|preview|nightly)(?![a-z])", side.driver)
     ]
     free = int(state.get("free_memory", first.memory))
     return Card(

@@ -2,15 +2,15 @@
 
 import re
 from collections.abc import Mapping
-from enum import Enum
 from typing import Any
 
 import msgspec
 
 from harness.errors import InputError
-from harness.runs.records import Options
+from harness.runs.records import APIS, Options
 from harness.sizes import parse_size
 
+CHOICES = {"backend": APIS, "math": ("relaxed", "strict"), "precision": ("single", "double")}
 RANGES = {"rounds": (1, 1000), "transforms": (1, 10_000), "timeout": (1, 86_400), "seed": (0, 2**32)}
 
 
@@ -22,9 +22,14 @@ def _config(text: str) -> dict[str, int]:
 
 
 def make_options(given: Mapping[str, Any]) -> Options:
-    values = {name: v.value if isinstance(v, Enum) else v for name, v in given.items() if v is not None}
+    values = {name: value for name, value in given.items() if value is not None}
     if unknown := values.keys() - set(Options.__struct_fields__):
-        raise InputError(f"unknown option {min(unknown)!r}")
+        raise InputError(f"unknown option {min(unknown)!r}; there are {', '.join(Options.__struct_fields__[1:])}")
+    for name, choices in CHOICES.items():
+        if name in values:
+            values[name] = str(values[name]).lower()
+            if values[name] not in choices:
+                raise InputError(f"--{name} {given[name]!r} is not one of {', '.join(choices)}")
     if "size" in values:
         values["size"] = parse_size(str(values["size"]))
     if isinstance(values.get("config"), str):

@@ -1,6 +1,7 @@
 """From the user's options to what will be measured. Bad input is refused here, before any measuring."""
 
 import difflib
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -76,7 +77,9 @@ def make_plan(options: Options) -> Plan:
         raise InputError("--shape, --precision and --transforms belong to `fft`, which is not among the benchmarks")
     for name in names:
         if name not in catalog.SUMMARIES and not name.endswith(".py"):
-            close = difflib.get_close_matches(name, catalog.SUMMARIES, 1)
+            own = f"{name.removesuffix('.cl').removesuffix('.cu')}.py"
+            close = [own] if os.path.isfile(own) else difflib.get_close_matches(name, catalog.SUMMARIES, 1)  # noqa: PTH113
+            close = [name.replace(",", " ")] if "," in name else close
             hint = f"did you mean {close[0]!r}?" if close else "see `gpu-harness list`, or give a FILE.py"
             raise InputError(f"unknown benchmark {name!r}; {hint}")
 
@@ -105,7 +108,8 @@ def _check_declarations(refs: list[Ref], options: Options) -> None:
             if value not in benchmark.space.get(name, [value]):
                 raise InputError(f"{ref.name} has no {name}={value}; it has {sorted(benchmark.space[name])}")
     if unused := {k: v for k, v in options.config.items() if not any(k in ref.benchmark.space for ref in refs)}:
-        raise InputError(f"--config {format_config(unused)}: none of these benchmarks has such a parameter")
+        known = ", ".join(dict.fromkeys(name for ref in refs for name in ref.benchmark.space)) or "none"
+        raise InputError(f"--config {format_config(unused)}: none of these benchmarks has it; they have {known}")
 
 
 def check_fit(plan: Plan, cards: Sequence[Card], options: Options) -> None:

@@ -92,12 +92,14 @@ def write_repro(run: Run, name: str, baseline: Run | None, out: Path | None, ker
         raise InputError(f"{folder} exists already; choose another --out")
     refs = find_refs(run, kernels)
     mates = match_cards(run.header.cards, baseline.header.cards) if baseline else {}
+    known = {index: figures(baseline)[mate.index] for index, mate in mates.items()} if baseline else {}
+    if baseline and not any(f.row.benchmark == name and f.row.status == "ok" for own in known.values() for f in own):
+        raise InputError(f"{baseline.path} has no figure of {name} on the same card model")
 
     files = {"repro.py": (Path(__file__).parent / "templates/repro.py").read_bytes()}
     cases, text = [], [f"Reproduces `{name}`. Run: python repro.py", "cases.json has the build options and launches."]
     for card in run.header.cards:
         text += ["", *(f"{fact}: {value}" for fact, value in environment(run, card).items())]
-        earlier = figures(baseline)[mates[card.index].index] if baseline and card.index in mates else []
         for figure in found[card.index]:
             row, m = figure.row, figure.rounds[0]
             if row.benchmark != name or row.status == "skipped":
@@ -113,7 +115,7 @@ def write_repro(run: Run, name: str, baseline: Run | None, out: Path | None, ker
                     "device": card.name,
                     "unit": row.unit,
                     "work": m.work,
-                    "expected": _expected(figure, earlier),
+                    "expected": _expected(figure, known.get(card.index, [])),
                     "observed": observed,
                 }
                 text += ["", case["title"], f"  expected: {case['expected']}", f"  observed: {observed}"]

@@ -23,6 +23,8 @@ class Unreadable(Exception):
 
 def parse_unit(text: str) -> tuple[str, float] | None:
     """Our unit for `text`, and the factor that converts to it."""
+    if re.match(r"\s*[KMGT]i?b", text):  # bits, as written, though bytes are usually meant
+        return None
     text = "".join(text.casefold().split())
     if text in _TIMES:
         return "us", _TIMES[text]

@@ -2,7 +2,7 @@
 
 import secrets
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -61,8 +61,19 @@ def save(path: Path, content: bytes) -> None:
             draft.unlink(missing_ok=True)
 
 
+def spare(output: Path, inputs: Iterable[Path]) -> None:
+    """Refuse an output that would replace an input or a stored run, which may be beyond measuring again."""
+    if output.resolve() in [path.resolve() for path in inputs]:
+        raise InputError(f"writing {output} would overwrite an input")
+    twin = output.suffix == ".csv" and (output.parent / f"{output.stem}.jsonl").exists()
+    if output.suffix == ".jsonl" or twin:
+        raise InputError(f"the name {output} belongs to a stored run; choose another")
+
+
 def prepare_folder(folder: Path) -> None:
     """Fail now, before any measuring, if a run could not be stored here."""
+    if folder.is_file() or (folder.suffix in (".jsonl", ".csv") and not folder.exists()):
+        raise InputError(f"{folder} names a file, where a folder is needed")
     with writing(folder):
         folder.mkdir(parents=True, exist_ok=True)
         probe = folder / f".{secrets.token_hex(8)}.tmp"

@@ -145,6 +145,8 @@ def main() -> int:
         except ImportError as error:
             print(f"{case['title']}: skipped, {error}")
             continue
+        if case["device"] not in api.name:
+            print(f"Note: this was observed on {case['device']}, which is not here.", flush=True)
         seconds, wrong = (round_trip if "idle" in case else kernel)(api, case)
         per_second = {"us": 1e6, "ns": 1e9}.get(case["unit"], math.nan)
         value = case["work"] / seconds / 1e9 if math.isnan(per_second) else seconds / case["work"] * per_second
