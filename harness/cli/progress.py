@@ -42,7 +42,7 @@ def progress_bar() -> Iterator[Bar]:
             yield progress
     except KeyboardInterrupt:
         run, kept = progress.run, " before any figure was measured."
-        if run and (run.all(Measurement) or run.all(Soak)):
+        if run and any(isinstance(record, Measurement | Soak) for record in run.records):
             kept = f". See what was measured with: gpu-harness show {shlex.quote(str(run.path))}"
         err.print(plain(f"Interrupted{kept}"), soft_wrap=True)
         raise typer.Exit(130) from None
