@@ -136,7 +136,7 @@ def test_only_real_differences_between_the_apis_are_named(report, tmp_path):
 def test_one_round_shows_no_difference_and_displaces_no_interval(report, tmp_path):
     figures = [Figure(value=2000, backends=["cuda"]), Figure(backends=["opencl"])]
     write_run(tmp_path, figures, rounds=1, **on(2))
-    assert "on both APIs: one round cannot tell in 1." in report().text("findings")
+    assert "on both APIs: 1 measured only once, which cannot tell." in report().text("findings")
     write_run(tmp_path, [Figure(value=50)], noise=0, **on(1))
     assert "50.0" in report().chart("reduction")
 
