@@ -16,12 +16,13 @@ from harness.backends import sensors
 from harness.benchmarks import leibniz
 from harness.benchmarks.catalog import DEFAULT_KERNELS, KERNELS, Ref
 from harness.benchmarks.common import STREAM_SPACE
-from harness.errors import InputError
+from harness.errors import InputError, WrongResult
 from harness.measure import kernels
 from harness.measure.rig import SCRATCH
 from harness.runner import advice, choose, discover, hardware, limits, prebuild, search
 from harness.runner.lane import Lane
 from harness.runner.process import fresh_caches
+from harness.runner.tune import Tuner
 from harness.runs.records import Options
 
 CUDA, OPENCL = make_card().sides.values()
@@ -175,3 +176,21 @@ def test_helpers_share_the_first_builds_and_then_go(tmp_path, monkeypatch):
             lane.stop()
         built = [path for path in Path(environment[SCRATCH]).iterdir() if len(path.name) == 64]
         assert len(built) == len(prebuild._first_builds(lane, refs)) == 6
+
+
+def test_a_reserve_wins_when_every_finalist_goes_wrong():
+    """As on a card that errs now and then: the search passes, and the second timing of the best does not."""
+
+    def call(extra, function, *args):
+        if function is kernels.trial and args[-1]:
+            raise WrongResult("a flipped bit")
+        return {kernels.trial: 1.0, kernels.sustain: (100.0, 50.0)}.get(function)
+
+    lane = SimpleNamespace(card=0, backend="opencl", side=OPENCL, options=Options(), given_up=None, call=call)
+    records = []
+    tuner = Tuner(lane, Ref("memset"), 1024, CONFIGS, records.append)
+    tuner.explore()
+    winner = tuner.decide([])
+    tuner.draw_power(winner)
+    wrong = [record.config for record in records if record.status == "wrong"]
+    assert len(wrong) == 3 and winner not in wrong

@@ -129,7 +129,9 @@ class Tuner:
 
     def draw_power(self, config: Config) -> None:
         lane, benchmark = self.lane, self.ref.benchmark
-        seconds = min(seconds for seconds, tried in self.timings if tried == config or config not in self.ranked)
+        seconds = next((seconds for seconds, tried in self.timings if tried == config), None)
+        if seconds is None:  # a reserve won, after the finalists failed
+            return
         try:
             value, watts = lane.call(
                 patience(self.ref, self.size), kernels.sustain, self.ref, self.size, config, seconds
