@@ -44,7 +44,7 @@ def fleet(
     """Measure on every host of a Dask cluster."""
     given = dict(locals())
     if not find_spec("distributed"):
-        raise InputError("fleet needs Dask: pip install 'gpu-harness[fleet]'")
+        raise InputError('fleet needs Dask, the extra gpu-harness[fleet]: in a clone, run `pip install ".[fleet]"`')
     from harness.analysis.fleet import exit_code
     from harness.analysis.gate import Thresholds
     from harness.report.fleet import show_arrival, show_fleet
