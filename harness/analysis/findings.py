@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from harness.errors import FAILED
-from harness.runs.records import NAMES, Card, Measurement, Soak, Trial, format_config
+from harness.runs.records import HOST_CLOCK, NAMES, Card, Measurement, Soak, Trial, format_config
 from harness.runs.store import Run
 from harness.sizes import format_size
 
@@ -60,7 +60,7 @@ def cautions(table: pd.DataFrame) -> Iterator[str]:
     for row in table[table.status == "ok"].itertuples():
         for flag in filter(None, row.flags.split("; ")):
             flagged[flag].append(row)
-        if row.method == "host clock" and (row.metric in ("bandwidth", "throughput", "time", "device")):
+        if row.method == HOST_CLOCK and (row.metric in ("bandwidth", "throughput", "time", "device")):
             flagged["timed by the host's clock, as the device's timer is absent or wrong"].append(row)
     for flag, rows in flagged.items():
         yield f"{flag}: {_listed(rows)}"

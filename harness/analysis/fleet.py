@@ -58,7 +58,6 @@ def _readings(host: str, run: Run, thresholds: Thresholds) -> list[Reading]:
     cards, readings = {card.index: card for card in run.header.cards}, []
     for index, found in figures(run).items():
         card = cards[index]
-        busy = any("busy" in warning for warning in card.warnings)
         for figure in found:
             row, first = figure.row, figure.rounds[0]
             if row.status != "ok" or first.informative:
@@ -69,7 +68,7 @@ def _readings(host: str, run: Run, thresholds: Thresholds) -> list[Reading]:
             like = repr((*figure.slot, row.size, row.method, row.math, row.source, row.unit, first.work, *build))
             speed = math.log(row.value) * (-1 if row.unit in TIME_UNITS else 1)
             where = host, index, card.name, NAMES[row.backend], row.driver, like, title(row), row.unit
-            how = row.config, thresholds.of(card, figure), busy, row.flags
+            how = row.config, thresholds.of(card, figure), bool(card.busy), row.flags
             readings.append(Reading(*where, row.value, speed, row.spread, row.rounds, *how))
     return readings
 

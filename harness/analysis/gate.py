@@ -21,7 +21,7 @@ Verdict = Literal["broken", "slower", "incomparable", "inconclusive", "faster", 
 FALSE_ALARM = 0.01
 # "Same" needs two one-sided tests at 5% each, and no allowance for the number of rows: all must pass.
 EQUIVALENCE = 0.10
-# Kernels shorter than this are timed mostly as a launch, and are judged like latency.
+# A figure in microseconds below this, such as a small FFT, is mostly its launches, and is judged like latency.
 SHORT_SECONDS = 100e-6
 
 

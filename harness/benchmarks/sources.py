@@ -12,6 +12,7 @@ _PACKAGE = Path(__file__).parents[1]
 # A wheel carries the kernel folders inside the package; a checkout has them beside it.
 ROOT = _PACKAGE if (_PACKAGE / "kernels_cl").is_dir() else _PACKAGE.parent
 SUFFIXES: dict[Api, str] = {"cuda": "cu", "opencl": "cl"}
+INCLUDE = re.compile(r'^\s*#\s*include\s+"(.+?)"', re.MULTILINE)
 
 
 def builtin(stem: str, api: Api) -> Path:
@@ -25,7 +26,7 @@ def read_source(path: Path, including: tuple[Path, ...] = ()) -> str:
     for number, line in enumerate(read_bytes(path, 2**20).decode("utf-8-sig", "replace").splitlines(), 1):
         if "\0" in line:
             raise InputError(f"{path} is not UTF-8 text")
-        wanted = re.match(r'\s*#\s*include\s+"(.+?)"', line)
+        wanted = INCLUDE.match(line)
         if wanted and (header := path.parent / wanted[1]).is_file():
             if header.resolve() not in including:
                 lines.append(read_source(header, (*including, path.resolve(), header.resolve())))

@@ -25,7 +25,7 @@ class Bar(Progress):
 
     def started(self, run: Run, warnings: Sequence[str]) -> None:
         self.run = run
-        busy = [f"{card.name} is {line}" for card in run.header.cards for line in card.warnings if "busy" in line]
+        busy = [f"{card.name} is {card.busy}" for card in run.header.cards if card.busy]
         for warning in [*warnings, *busy]:
             err.print(plain(f"warning: {warning}", "yellow"))
 

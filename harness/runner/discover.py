@@ -13,7 +13,7 @@ from harness.errors import Crashed, Failure, Hung, InputError
 from harness.measure import survey
 from harness.runner import advice, hardware, icd
 from harness.runner.process import Process
-from harness.runs.records import APIS, NAMES, Api, Card, Side
+from harness.runs.records import APIS, BUSY, NAMES, Api, Card, Side
 
 LISTING_SECONDS = 20
 BUSY_PERCENT = 20
@@ -28,7 +28,7 @@ class Machine:
     cuda_cause: str = "CUDA does not list this card (is CUDA_VISIBLE_DEVICES set?)"
 
 
-def _ask_each(jobs: Sequence[tuple[Mapping[str, str], Callable[..., Any], tuple[Any, ...]]]) -> list[Any]:
+def ask_each(jobs: Sequence[tuple[Mapping[str, str], Callable[..., Any], tuple[Any, ...]]]) -> list[Any]:
     """Each job in a process of its own, all at once. A failure is returned."""
 
     def ask(process: Process, function: Callable[..., Any], args: tuple[Any, ...]) -> Any:
@@ -46,7 +46,7 @@ def _opencl_sides(listed: Any, environment: Mapping[str, str], problems: list[st
     attempts: dict[str, Any] = {"": listed}
     if isinstance(listed, Crashed | Hung) and (libraries := list(icd.libraries())):
         jobs = [({**environment, **icd.alone(library)}, survey.list_sides, ("opencl",)) for library in libraries]
-        attempts = dict(zip(libraries, _ask_each(jobs), strict=True))
+        attempts = dict(zip(libraries, ask_each(jobs), strict=True))
     sides = []
     for library, answer in attempts.items():
         if isinstance(answer, Failure):
@@ -84,7 +84,7 @@ def _card(index: int, sides: dict[Api, Side], state: Mapping[str, float]) -> Car
     warnings = []
     if state.get("busy_percent", 0) >= BUSY_PERCENT or state.get("processes"):
         load, count = state["busy_percent"], state.get("processes", 0)
-        warnings.append(f"busy with other work ({load:.0f}% load, compute processes: {count:.0f}); figures may be low")
+        warnings.append(f"{BUSY} ({load:.0f}% load, compute processes: {count:.0f}); figures may be low")
     warnings += [
         f"the {NAMES[api]} driver {side.driver} looks like a pre-release"
         for api, side in sides.items()
@@ -109,7 +109,7 @@ def _card(index: int, sides: dict[Api, Side], state: Mapping[str, float]) -> Car
 def discover(environment: Mapping[str, str]) -> Machine:
     machine = Machine()
     with Process(environment) as watcher:
-        cuda, opencl = _ask_each([(environment, survey.list_sides, (api,)) for api in APIS])
+        cuda, opencl = ask_each([(environment, survey.list_sides, (api,)) for api in APIS])
         if isinstance(cuda, Failure):
             machine.cuda_cause, cuda = str(cuda), ([], {})
         cuda_sides, unusable = cuda

@@ -7,7 +7,6 @@ import shutil
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from harness import __version__
 from harness.benchmarks.catalog import Ref
@@ -15,9 +14,9 @@ from harness.errors import Failure
 from harness.measure import kernels, survey
 from harness.report.devices import describe
 from harness.runner import advice, host, icd
-from harness.runner.discover import LISTING_SECONDS, Machine, discover
+from harness.runner.discover import Machine, ask_each, discover
 from harness.runner.lane import Lane
-from harness.runner.process import Process, fresh_caches
+from harness.runner.process import fresh_caches
 from harness.runs.records import DEVICE_TIMER, NAMES, Card, Options, Side
 
 LOADER_VARIABLES = ("OCL_ICD_VENDORS", "OCL_ICD_FILENAMES", "OPENCL_VENDOR_PATH")
@@ -34,24 +33,18 @@ def anonymous(text: str) -> str:
     return text
 
 
-def _ask(environment: Mapping[str, str], function: Callable[..., Any], *args: Any) -> Any:
-    with Process(environment) as process:
-        try:
-            return process.call(LISTING_SECONDS, function, *args)
-        except Failure as failure:
-            return failure
-
-
 def _opencl(environment: Mapping[str, str], machine: Machine) -> Iterator[str]:
-    yield f"  loader: {_ask(environment, survey.opencl_loader)}"
+    yield f"  loader: {ask_each([(environment, survey.opencl_loader, ())])[0]}"
     yield from (f"  {name}={os.environ[name]}" for name in LOADER_VARIABLES if name in os.environ)
     libraries = icd.libraries()
     for library, where in libraries.items():
         yield f"  {where}: {library}"
-        if error := _ask(environment, survey.load_error, library):
+        if error := ask_each([(environment, survey.load_error, (library,))])[0]:
             yield f"    does not load: {error}"
             yield "    Reinstall that driver, or remove its entry."
-        elif isinstance(listed := _ask({**environment, **icd.alone(library)}, survey.list_sides, "opencl"), Failure):
+            continue
+        [listed] = ask_each([({**environment, **icd.alone(library)}, survey.list_sides, ("opencl",))])
+        if isinstance(listed, Failure):
             yield f"    fails when asked for its devices: {listed}"
             yield "    Update that driver, or remove its entry. The other drivers still work."
         elif listed[0]:

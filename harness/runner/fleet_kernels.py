@@ -1,11 +1,11 @@
 """The files of a user's kernel pair, to send with a job."""
 
 import os
-import re
 from collections.abc import Iterable
 from pathlib import Path
 
 from harness.benchmarks.catalog import Ref
+from harness.benchmarks.sources import INCLUDE
 from harness.runs.store import read_bytes
 
 
@@ -16,7 +16,7 @@ def pack(refs: Iterable[Ref]) -> dict[str, bytes]:
     def add(path: Path) -> None:
         if (name := os.path.normpath(path)) not in files:
             files[name] = read_bytes(path)
-            for wanted in re.findall(r'(?m)^\s*#\s*include\s+"(.+?)"', files[name].decode("utf-8-sig", "replace")):
+            for wanted in INCLUDE.findall(files[name].decode("utf-8-sig", "replace")):
                 if (path.parent / wanted).is_file():
                     add(path.parent / wanted)
 

@@ -21,6 +21,7 @@ TIME_UNITS = {"us": 1e6, "ns": 1e9}
 
 DEVICE_TIMER = "device timer"
 HOST_CLOCK = "host clock"
+BUSY = "busy with other work"
 
 
 def figure(seconds: float, work: float, unit: str) -> float:
@@ -72,6 +73,11 @@ class Card(Struct, kw_only=True):
     cache: int = 0
     peaks: dict[str, float] = {}  # memory and local in GB/s; fp16, fp32, fp64 and int32 in 10^9 a second
     warnings: list[str] = []
+
+    @property
+    def busy(self) -> str:
+        """The warning that other work was on the card, or nothing."""
+        return next((warning for warning in self.warnings if warning.startswith(BUSY)), "")
 
 
 class Options(Struct, kw_only=True, frozen=True):
