@@ -19,7 +19,7 @@ lint: $(VENV)/.dev
 
 # Installs the CuPy build that fits NVIDIA's driver, if there is one, and CUPTI where it has a wheel.
 cuda: $(VENV)/.installed
-	@extra=$$($(BIN)/python -m harness.runner.advice); \
+	@extra=$$($(BIN)/python -m harness.machine.advice); \
 	if [ -n "$$extra" ] && [ ! -e $(VENV)/.$$extra ]; then \
 		$(BIN)/pip uninstall -qy cupy-cuda12x cupy-cuda13x 2>/dev/null; rm -f $(VENV)/.cuda*; \
 		$(BIN)/pip install -e ".[$$extra]" && touch $(VENV)/.$$extra || exit; \

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from harness.api import load, run
-    from harness.benchmarks.declaration import Benchmark, Grid, Input, Output, Partials, Scalar, Updated
+    from harness.declare.benchmark import Benchmark, Grid, Input, Output, Partials, Scalar, Updated
     from harness.errors import InputError
 
 __version__ = "0.1.0"
@@ -27,5 +27,5 @@ def __getattr__(name: str) -> Any:
     # Imported on first use: workers and --help must not pay for pandas.
     if name not in __all__:
         raise AttributeError(f"module 'harness' has no attribute {name!r}")
-    home = {"load": "api", "run": "api", "InputError": "errors"}.get(name, "benchmarks.declaration")
+    home = {"load": "api", "run": "api", "InputError": "errors"}.get(name, "declare.benchmark")
     return getattr(import_module(f"harness.{home}"), name)

@@ -5,11 +5,11 @@ from functools import cache
 
 import pytest
 
-from harness.measure import kernels
-from harness.measure.rig import Rig
-from harness.runner.discover import discover
-from harness.runner.process import fresh_caches
+from harness.lanes.process import fresh_caches
+from harness.machine.discover import discover
 from harness.runs.records import Options
+from harness.tuning import trials as kernels
+from harness.worker.rig import Rig
 
 _caches = fresh_caches()
 os.environ.update(_caches.__enter__())

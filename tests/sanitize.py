@@ -14,15 +14,18 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 import numpy as np
 
 from harness.backends import driver
-from harness.benchmarks import catalog, memory
-from harness.benchmarks.transforms import parse_shape
-from harness.measure import arrays, fft, soak
-from harness.measure.problem import Problem
-from harness.measure.rig import Rig
-from harness.measure.stockham import Stockham
-from harness.runner import limits
-from harness.runner.process import fresh_caches
+from harness.lanes.process import fresh_caches
+from harness.machine import limits
 from harness.runs.records import Options
+from harness.suites import catalog
+from harness.suites.fft import measure as fft
+from harness.suites.fft.stockham import Stockham
+from harness.suites.fft.transforms import parse_shape
+from harness.suites.kernels import memory
+from harness.suites.soak import measure as soak
+from harness.worker import arrays
+from harness.worker.problem import Problem
+from harness.worker.rig import Rig
 
 PLANTS = {"bounds": ("n / VEC)", "n / VEC + 1)"), "race": ("barrier(CLK_LOCAL_MEM_FENCE);", "")}
 

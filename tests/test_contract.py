@@ -6,12 +6,16 @@ import numpy as np
 import pytest
 from devices import rig  # noqa: F401
 
-from harness.benchmarks.catalog import DEFAULT_KERNELS, Ref
 from harness.errors import Failure, Unsupported
-from harness.measure import arrays, kernels, offload, transfer
-from harness.measure.arrays import DeviceArray
-from harness.runner import limits, search
+from harness.machine import limits
 from harness.runs.records import DEVICE_TIMER, Measurement
+from harness.suites.catalog import DEFAULT_KERNELS, Ref
+from harness.suites.offload import measure as offload
+from harness.suites.transfer import measure as transfer
+from harness.tuning import search
+from harness.tuning import trials as kernels
+from harness.worker import arrays
+from harness.worker.arrays import DeviceArray
 
 REFS = [Ref(b.name) for b in DEFAULT_KERNELS]
 REFS += [

@@ -7,10 +7,11 @@ from devices import rig  # noqa: F401
 from hypothesis import given
 from hypothesis import strategies as st
 
-from harness.benchmarks.transforms import parse_shape, parse_variant
 from harness.errors import InputError, Unsupported, WrongResult
-from harness.measure import fft, stockham
-from harness.runner import limits
+from harness.machine import limits
+from harness.suites.fft import measure as fft
+from harness.suites.fft import stockham
+from harness.suites.fft.transforms import parse_shape, parse_variant
 
 
 def measure(rig, shape, library="", double=False):

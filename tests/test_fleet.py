@@ -16,10 +16,10 @@ import pytest
 from conftest import ROOT
 from distributed import Client
 
-from harness.benchmarks.scaffold import write_pair
+from harness.declare.scaffold import write_pair
 from harness.errors import InputError
-from harness.runner import fleet_cluster
-from harness.runner.fleet_folder import host_runs
+from harness.fleet import cluster as fleet_cluster
+from harness.fleet.folder import host_runs
 from harness.runner.session import run_benchmarks
 from harness.runs.records import Declared, Measurement, Options, Trial
 

@@ -14,11 +14,11 @@ from harness.analysis import fleet_outliers
 from harness.analysis.fleet import Host, Reading, assess, exit_code, readings_of
 from harness.analysis.gate import Thresholds
 from harness.errors import InputError
-from harness.report.fleet import show_fleet
-from harness.runner.fleet import Fleet
-from harness.runner.fleet_cluster import connect
-from harness.runner.fleet_folder import Manifest
-from harness.runner.fleet_job import Reply
+from harness.fleet.client import Fleet
+from harness.fleet.cluster import connect
+from harness.fleet.folder import Manifest
+from harness.fleet.job import Reply
+from harness.report.terminal.fleet import show_fleet
 from harness.runs.records import Options
 
 

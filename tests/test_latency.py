@@ -4,7 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from harness.errors import Unsupported, WrongResult
-from harness.measure import gpuclock, latency
+from harness.suites.latency import gpuclock
+from harness.suites.latency import measure as latency
 
 
 def test_every_method_gives_a_distribution(rig):

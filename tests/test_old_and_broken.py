@@ -9,10 +9,10 @@ import sys
 import pytest
 from conftest import ROOT
 
-from harness.benchmarks.catalog import DEFAULT
-from harness.runner import discover, icd
-from harness.runner.process import fresh_caches
+from harness.lanes.process import fresh_caches
+from harness.machine import discover, icd
 from harness.runs.store import read_run
+from harness.suites.catalog import DEFAULT
 
 QUICK = ("--quick", "--device", "cpu")
 

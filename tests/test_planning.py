@@ -13,17 +13,18 @@ from msgspec.structs import replace
 from synthetic import make_card
 
 from harness.backends import sensors
-from harness.benchmarks import leibniz
-from harness.benchmarks.catalog import DEFAULT_KERNELS, KERNELS, Ref
-from harness.benchmarks.common import STREAM_SPACE
 from harness.errors import InputError, WrongResult
-from harness.measure import kernels
-from harness.measure.rig import SCRATCH
-from harness.runner import advice, choose, discover, hardware, limits, prebuild, search
-from harness.runner.lane import Lane
-from harness.runner.process import fresh_caches
-from harness.runner.tune import Tuner
+from harness.lanes.lane import Lane
+from harness.lanes.process import fresh_caches
+from harness.machine import advice, discover, hardware, limits
 from harness.runs.records import Options
+from harness.suites.catalog import DEFAULT_KERNELS, KERNELS, Ref
+from harness.suites.kernels import leibniz
+from harness.suites.kernels.common import STREAM_SPACE
+from harness.tuning import choose, prebuild, search
+from harness.tuning import trials as kernels
+from harness.tuning.tuner import Tuner
+from harness.worker.rig import SCRATCH
 
 CUDA, OPENCL = make_card().sides.values()
 

@@ -13,8 +13,8 @@ from synthetic import Figure, make_card, typical, write_run
 from harness.analysis.inputs import read_inputs
 from harness.analysis.table import COLUMNS, summarize
 from harness.errors import InputError
+from harness.importers.rows import parse_unit
 from harness.report.csv import write_csv
-from harness.runs.figures import parse_unit
 
 DATA = Path(__file__).parent / "data" / "foreign"
 HEADER = "device,backend,benchmark,value,unit\n"

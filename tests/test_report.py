@@ -15,9 +15,9 @@ from synthetic import Figure, make_card, typical, write_run
 
 from harness.analysis.inputs import read_inputs
 from harness.analysis.table import summarize
-from harness.report import page as pages
-from harness.report.chart import colour
 from harness.report.csv import write_csv
+from harness.report.page import page as pages
+from harness.report.page.chart import colour
 from harness.runs.records import HOST_CLOCK, Declared, End, Sensors, Soak, Trial
 
 FOREIGN = Path(__file__).parent / "data" / "foreign"

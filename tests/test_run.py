@@ -10,9 +10,9 @@ import psutil
 import pytest
 from conftest import ROOT
 
-from harness.benchmarks.catalog import SUMMARIES
 from harness.runs.records import Measurement, Trial
 from harness.runs.store import read_run
+from harness.suites.catalog import SUMMARIES
 
 COLUMNS = ["device", "backend", "driver", "benchmark", "size", "metric", "method", "value", "unit", "status"]
 TINY = ("run", "memset", "--size", "1K", "--quick")
@@ -111,7 +111,7 @@ def test_the_parent_loads_no_driver_and_help_no_library():
 import sys
 import harness.cli.app
 assert not {{"numpy", "pandas", "rich"}} & sys.modules.keys()
-import harness.api, harness.runner.replay, harness.runner.soak, harness.runner.doctor, harness.report.page
+import harness.api, harness.runner.replay, harness.suites.soak.suite, harness.diagnose.doctor, harness.report.page.page
 harness.load(*__import__("pathlib").Path({str(ROOT / "results")!r}).glob("example-*.jsonl"))
 assert not {{"cupy", "pyopencl"}} & sys.modules.keys()
 """

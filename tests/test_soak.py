@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from devices import rig  # noqa: F401
 
-from harness.measure.soak import Soaker
+from harness.suites.soak.measure import Soaker
 
 
 def flip(rig, array, index, bit):

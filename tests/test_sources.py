@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 from harness.backends.protocol import build_options
-from harness.benchmarks.catalog import KERNELS
-from harness.benchmarks.sources import ROOT, builtin, read_source, signatures, with_file_names
+from harness.declare.sources import ROOT, builtin, read_source, signatures, with_file_names
+from harness.suites.catalog import KERNELS
 
 STEMS = sorted(path.stem for path in (ROOT / "kernels_cl").glob("*.cl"))
 

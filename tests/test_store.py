@@ -11,7 +11,7 @@ from synthetic import write_run
 
 from harness.analysis.table import summarize
 from harness.errors import InputError
-from harness.report.terminal import show_run
+from harness.report.terminal.run import show_run
 from harness.runs import store
 from harness.runs.records import End
 from harness.sizes import format_size, parse_size

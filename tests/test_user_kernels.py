@@ -133,7 +133,7 @@ def test_an_array_updated_in_place(cli, edit):
     ],
 )
 def test_a_mistake_in_the_declaration_is_named(tmp_path, old, new, message):
-    from harness.benchmarks.scaffold import write_pair
+    from harness.declare.scaffold import write_pair
 
     path, *_ = write_pair(tmp_path / "mine")
     assert old in path.read_text()

@@ -6,11 +6,12 @@ import numpy as np
 import pytest
 from devices import rig  # noqa: F401
 
-from harness.benchmarks.catalog import DEFAULT_KERNELS, Ref
 from harness.errors import WrongResult
-from harness.measure import kernels
-from harness.measure.problem import Problem
-from harness.runner import limits, search
+from harness.machine import limits
+from harness.suites.catalog import DEFAULT_KERNELS, Ref
+from harness.tuning import search
+from harness.tuning import trials as kernels
+from harness.worker.problem import Problem
 
 SIZE = 70_003
 

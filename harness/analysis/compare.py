@@ -13,7 +13,7 @@ from harness.analysis.series import Series, christen, listed, matching, split
 from harness.analysis.stats import Interval, differs, ratio
 from harness.analysis.table import estimate_of
 from harness.errors import InputError
-from harness.runs.figures import UNVERIFIED
+from harness.importers.rows import UNVERIFIED
 from harness.runs.records import TIME_UNITS
 from harness.sizes import format_size
 

@@ -10,8 +10,8 @@ from msgspec.structs import replace
 
 from harness.analysis.table import frame, summarize
 from harness.errors import InputError
-from harness.runs.figures import Row
-from harness.runs.foreign import REFERENCE, read_foreign
+from harness.importers.foreign import REFERENCE, read_foreign
+from harness.importers.rows import Row
 from harness.runs.records import Measurement
 from harness.runs.store import Run, read_run
 

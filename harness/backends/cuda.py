@@ -16,8 +16,8 @@ from numpy.typing import NDArray
 from harness.backends import cupti, sensors
 from harness.backends.protocol import Buffer, Kernel, Launch, Stamps
 from harness.errors import Failure, Unsupported
+from harness.files import save
 from harness.runs.records import Side
-from harness.runs.store import save
 
 OUT_OF_MEMORY = 2
 

@@ -27,10 +27,11 @@ def check(
     """Did a driver update break or slow anything?"""
     from harness.analysis.gate import Thresholds, judge
     from harness.cli.progress import progress_bar
-    from harness.report import verdicts
+    from harness.files import prepare_folder, save, spare
+    from harness.report.terminal import verdicts
     from harness.runner.plan import rounds
     from harness.runner.replay import check_now
-    from harness.runs.store import prepare_folder, read_run, save, spare
+    from harness.runs.store import read_run
 
     before, thresholds = read_run(baseline), Thresholds(threshold, latency_threshold)
     if junit:
@@ -60,7 +61,7 @@ def repro(
     kernels: o.Kernels = None,
 ) -> None:
     """Write a folder that lets a vendor reproduce a figure."""
-    from harness.runner.repro import write_repro
+    from harness.diagnose.repro import write_repro
     from harness.runs.store import read_run
 
     folder = write_repro(read_run(run), benchmark, read_run(baseline) if baseline else None, out, kernels or ())

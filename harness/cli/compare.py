@@ -32,10 +32,10 @@ def compare(
 
     from harness.analysis import compare as analysis
     from harness.analysis.inputs import read_inputs
-    from harness.report import comparison as report
+    from harness.files import spare
     from harness.report.console import err, plain
     from harness.report.csv import write_csv
-    from harness.runs.store import spare
+    from harness.report.terminal import comparison as report
 
     if csv:
         spare(csv, files or [])

@@ -9,8 +9,8 @@ from harness.cli import options as o
 
 def doctor() -> None:
     """Say why a device or API is missing, and self-test each."""
+    from harness.diagnose.doctor import examine
     from harness.report.console import out, plain
-    from harness.runner.doctor import examine
 
     raise typer.Exit(examine(lambda text: out.print(plain(text), soft_wrap=True)))
 
@@ -30,7 +30,7 @@ def soak(
     from harness.cli.progress import progress_bar
     from harness.cli.run import conclude
     from harness.runner.options import make_options
-    from harness.runner.soak import run_soak
+    from harness.suites.soak.suite import run_soak
 
     options = make_options({"device": device, "backend": backend, "size": size, "label": label, "timeout": timeout})
     with progress_bar() as progress:

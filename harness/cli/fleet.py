@@ -47,8 +47,8 @@ def fleet(
         raise InputError('fleet needs Dask, the extra gpu-harness[fleet]: in a clone, run `pip install ".[fleet]"`')
     from harness.analysis.fleet import exit_code
     from harness.analysis.gate import Thresholds
-    from harness.report.fleet import show_arrival, show_fleet
-    from harness.runner.fleet import Fleet
+    from harness.fleet.client import Fleet
+    from harness.report.terminal.fleet import show_arrival, show_fleet
     from harness.runner.options import make_options
     from harness.runs.records import Options
 

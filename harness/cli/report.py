@@ -25,7 +25,7 @@ def report(
 
     from harness.analysis.inputs import read_inputs
     from harness.report.console import err, plain
-    from harness.report.page import write_page
+    from harness.report.page.page import write_page
 
     inputs = read_inputs(files or [], reference)
     for warning in inputs.warnings:

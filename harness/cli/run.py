@@ -43,7 +43,7 @@ def run(
 
 def conclude(stored: "Run") -> None:
     from harness.analysis.findings import failed
-    from harness.report.terminal import show_run
+    from harness.report.terminal.run import show_run
 
     show_run(stored)
     typer.echo(f"Wrote {stored.path} and .csv")
@@ -52,7 +52,7 @@ def conclude(stored: "Run") -> None:
 
 def show(path: Annotated[Path, typer.Argument(metavar="RUN", help="A run's .jsonl file.")]) -> None:
     """Print a stored run."""
-    from harness.report.terminal import show_run
+    from harness.report.terminal.run import show_run
     from harness.runs.store import read_run
 
     show_run(read_run(path))
@@ -62,10 +62,10 @@ def devices(as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")]
     """List each card once, with the APIs that reach it."""
     import msgspec
 
+    from harness.lanes.process import fresh_caches
+    from harness.machine.discover import discover, select
     from harness.report.console import err, plain
-    from harness.report.devices import show_devices
-    from harness.runner.discover import discover, select
-    from harness.runner.process import fresh_caches
+    from harness.report.terminal.devices import show_devices
 
     with fresh_caches() as environment:
         machine = discover(environment)
@@ -80,7 +80,7 @@ def devices(as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 def new(name: Annotated[Path, typer.Argument(metavar="NAME")]) -> None:
     """Write NAME.py, NAME.cl and NAME.cu: a kernel pair to edit."""
-    from harness.benchmarks.scaffold import write_pair
+    from harness.declare.scaffold import write_pair
 
     paths = write_pair(name)
     typer.echo(f"Wrote {', '.join(map(str, paths))}. Measure it with: gpu-harness run {shlex.quote(str(paths[0]))}")
@@ -88,8 +88,8 @@ def new(name: Annotated[Path, typer.Argument(metavar="NAME")]) -> None:
 
 def list_benchmarks() -> None:
     """List the benchmarks."""
-    from harness.benchmarks.catalog import DEFAULT, SUMMARIES
     from harness.report.console import new_table, out, say
+    from harness.suites.catalog import DEFAULT, SUMMARIES
 
     for heading, default in (("In the default run", True), ("On request", False)):
         table = new_table(heading, "")

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from harness.runs.store import save
+from harness.files import save
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 

@@ -7,16 +7,18 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from harness.benchmarks import catalog, offload, transforms
-from harness.benchmarks.catalog import Ref
-from harness.benchmarks.declaration import Benchmark
-from harness.benchmarks.transforms import Transform
-from harness.benchmarks.userfile import blaming, check_size, load_file
-from harness.benchmarks.values import prepare
+from harness.declare.benchmark import Benchmark
+from harness.declare.userfile import blaming, check_size, load_file
+from harness.declare.values import prepare
 from harness.errors import InputError
-from harness.runner import limits
+from harness.machine import limits
 from harness.runs.records import Backend, Card, Config, Options, format_config
 from harness.sizes import format_size
+from harness.suites import catalog
+from harness.suites.catalog import Ref
+from harness.suites.fft import transforms
+from harness.suites.fft.transforms import Transform
+from harness.suites.offload import kernel as offload
 
 ROUNDS = 5
 OFFLOAD = Ref("offload")

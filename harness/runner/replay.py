@@ -8,18 +8,19 @@ from msgspec.structs import replace
 
 from harness.analysis.gate import FALSE_ALARM, Check, Thresholds, judge, match_cards, speed_verdict, verified_figures
 from harness.analysis.table import rounds_of, summarize
-from harness.benchmarks import catalog
-from harness.benchmarks.catalog import Ref
-from harness.benchmarks.transforms import parse_variant
 from harness.errors import InputError
+from harness.files import prepare_folder
+from harness.lanes.process import fresh_caches
+from harness.machine.discover import discover, select
 from harness.report.console import number
-from harness.runner.discover import discover, select
 from harness.runner.plan import OFFLOAD, ROUNDS, Choice, Plan
-from harness.runner.process import fresh_caches
 from harness.runner.session import Progress, Session, carry_out, open_session
 from harness.runner.steps import Step
 from harness.runs.records import Card, Declared
-from harness.runs.store import Run, prepare_folder
+from harness.runs.store import Run
+from harness.suites import catalog
+from harness.suites.catalog import Ref
+from harness.suites.fft.transforms import parse_variant
 
 LOOKS = 4  # at the data: after the usual rounds, and after each of up to three more batches
 

@@ -12,18 +12,16 @@ from msgspec.structs import replace
 from harness import __version__
 from harness.analysis.soak import timeline
 from harness.analysis.table import summarize
-from harness.benchmarks.catalog import Ref
-from harness.benchmarks.sources import builtin, digest, read_source
+from harness.declare.sources import builtin, digest, read_source
 from harness.errors import Failure, Unsupported
-from harness.measure.cores import usable_cores
+from harness.files import prepare_folder
+from harness.lanes.lane import Lane
+from harness.lanes.process import fresh_caches
+from harness.machine import host
+from harness.machine.discover import Machine, best_cpu, discover, select
 from harness.report.csv import write_csv
-from harness.runner import host, steps
-from harness.runner.choose import Outcome, choose
-from harness.runner.discover import Machine, best_cpu, discover, select
-from harness.runner.lane import Lane
+from harness.runner import steps
 from harness.runner.plan import OFFLOAD, Choice, Plan, check_fit, make_plan, rounds
-from harness.runner.prebuild import prebuild
-from harness.runner.process import fresh_caches
 from harness.runner.steps import Step
 from harness.runs.records import (
     APIS,
@@ -38,7 +36,11 @@ from harness.runs.records import (
     Side,
     Soak,
 )
-from harness.runs.store import Run, create_run, new_id, prepare_folder
+from harness.runs.store import Run, create_run, new_id
+from harness.suites.catalog import Ref
+from harness.tuning.choose import Outcome, choose
+from harness.tuning.prebuild import prebuild
+from harness.worker.cores import usable_cores
 
 
 class Progress:

@@ -6,14 +6,18 @@ from dataclasses import dataclass
 from importlib.util import find_spec
 from typing import Any
 
-from harness.benchmarks.transforms import Transform
 from harness.errors import Failure, Unsupported
-from harness.measure import fft, kernels, latency, offload, transfer
-from harness.runner import limits
-from harness.runner.lane import Lane
+from harness.lanes.lane import Lane
+from harness.machine import limits
 from harness.runner.plan import OFFLOAD, Choice, Plan, rounds
-from harness.runner.tune import patience
 from harness.runs.records import Measurement
+from harness.suites.fft import measure as fft
+from harness.suites.fft.transforms import Transform
+from harness.suites.latency import measure as latency
+from harness.suites.offload import measure as offload
+from harness.suites.transfer import measure as transfer
+from harness.tuning import trials as kernels
+from harness.tuning.tuner import patience
 
 LAUNCHES = 1000
 CPU_ROUNDS = 3

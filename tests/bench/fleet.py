@@ -21,8 +21,8 @@ from test_fleet import Cluster
 from harness.analysis.fleet import Reading, assess
 from harness.analysis.fleet_outliers import outliers, testable
 from harness.analysis.gate import Thresholds
-from harness.report.fleet import show_fleet
-from harness.runner.fleet_folder import host_runs
+from harness.fleet.folder import host_runs
+from harness.report.terminal.fleet import show_fleet
 
 FIGURES = 50  # on each of two APIs
 NOISE = SCATTER = 0.005  # from round to round, and from card to card

@@ -13,14 +13,16 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[2]))
 import numpy as np
 
 from harness.backends import cupti
-from harness.benchmarks.catalog import Ref
-from harness.benchmarks.transforms import parse_shape
-from harness.measure import fft, kernels, latency
-from harness.measure.rig import Rig
-from harness.runner import search
-from harness.runner.discover import discover
-from harness.runner.process import Process, fresh_caches
+from harness.lanes.process import Process, fresh_caches
+from harness.machine.discover import discover
 from harness.runs.records import Options
+from harness.suites.catalog import Ref
+from harness.suites.fft import measure as fft
+from harness.suites.fft.transforms import parse_shape
+from harness.suites.latency import measure as latency
+from harness.tuning import search
+from harness.tuning import trials as kernels
+from harness.worker.rig import Rig
 
 LARGE_FFT = parse_shape("4096x4096", False)
 

@@ -1,6 +1,6 @@
 """On a worker's path, this slows kernels as a worse driver would: same source hash, same results, 3% more time."""
 
-from harness.measure.problem import Problem
+from harness.worker.problem import Problem
 
 launches = Problem.launches
 

@@ -1,1 +1,0 @@
-"""What is measured. A declaration knows no backend."""

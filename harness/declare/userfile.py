@@ -1,0 +1,128 @@
+"""Loading a user's declarations, with a clear message for each mistake in them."""
+
+import math
+import re
+import runpy
+import sys
+import traceback
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from typing import Any, get_args
+
+import numpy as np
+
+from harness.declare.benchmark import Argument, Benchmark, Grid, Output, Partials, Scalar
+from harness.declare.sources import signatures
+from harness.errors import InputError
+from harness.runs.records import Unit
+
+C_TYPES = {
+    "double": "f8",
+    "float": "f4",
+    "long": "i8",
+    "ulong": "i8",
+    "size_t": "i8",
+    "short": "i2",
+    "int": "i4",
+    "uint": "i4",
+}
+
+
+@contextmanager
+def blaming(path: Path) -> Iterator[None]:
+    """Report whatever the user's code raises as one line, with the place in their file."""
+    try:
+        yield
+    except SyntaxError as error:
+        raise InputError(f"{path.name}, line {error.lineno}: {error.msg}") from error
+    except InputError as error:
+        raise InputError(f"{path.name}: {error}") from error
+    except (Exception, SystemExit) as error:
+        lines = [f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == str(path)]
+        place = f"{path.name}, line {lines[-1]}" if lines else path.name
+        raise InputError(f"{place}: {type(error).__name__}: {error}") from error
+
+
+@cache
+def load_file(path: Path) -> list[Benchmark]:
+    """Every Benchmark at the top level of the file, alone or in a list. Sources are relative to the file."""
+    if not path.is_file():
+        raise InputError(f"{path} does not exist; `gpu-harness new NAME` writes a declaration to start from")
+    if str(path.parent) not in sys.path:
+        sys.path.append(str(path.parent))  # last, so that a file there cannot stand in for a library
+    with blaming(path):
+        values = runpy.run_path(str(path)).values()
+        items = (item for value in values for item in (value if isinstance(value, list | tuple) else [value]))
+        found = [
+            replace(b, opencl=b.opencl and path.parent / b.opencl, cuda=b.cuda and path.parent / b.cuda)
+            for b in {id(item): item for item in items if isinstance(item, Benchmark)}.values()
+        ]
+        _require(found, "it declares no Benchmark")
+        _require(len({b.title for b in found}) == len(found), "two benchmarks have the same name and variant")
+        for benchmark in found:
+            _check_fields(benchmark)
+    return found
+
+
+def _require(condition: object, problem: str) -> None:
+    if not condition:
+        raise InputError(problem)
+
+
+def _counts(values: Any, least: float = 1) -> bool:
+    return isinstance(values, list | tuple | range) and all(isinstance(v, int) and v >= least for v in values)
+
+
+def _check_fields(b: Benchmark) -> None:
+    _require(re.fullmatch(r"\w[\w-]{0,63}", b.name), f"the name {b.name!r} may have only letters, digits, _ and -")
+    _require(b.sources, "give `opencl` or `cuda`, or both")
+    _require(b.unit in get_args(Unit), f"`unit` must be one of {', '.join(get_args(Unit))}")
+    _require(b.needs in ("", "fp64", "fp16"), "`needs` must be 'fp64' or 'fp16'")
+    _require(_counts(b.sizes) and b.sizes, "`sizes` must be a list of positive integers")
+    for name, values in b.space.items():
+        _require(name.isidentifier(), f"`space` has {name!r}, which is no macro name")
+        _require(_counts(values, -math.inf) and values, f"`space[{name!r}]` must be a list of integers")
+    _require(math.prod(map(len, b.space.values())) <= 10_000, "`space` has more than 10,000 configurations")
+    for name, argument in b.arguments.items():
+        _require(
+            isinstance(argument, Argument),
+            f"argument {name!r} is no Input, Output, Updated, Partials or Scalar",
+        )
+        _require(np.dtype(argument.dtype).kind in "iufc", f"argument {name!r} needs a numeric dtype")
+    outputs = [a for a in b.arguments.values() if isinstance(a, Output | Partials)]
+    _require(outputs, "no argument is an output, so nothing could be verified")
+    entry = b.entry or b.name
+    for api, source in b.sources.items():
+        _require(re.search(rf"\b{entry}\s*\(", source), f"the {api} source has no kernel {entry!r}; set `entry`")
+        if taken := signatures(source).get(entry):
+            _check_signature(f"the {api} kernel", taken, b.arguments)
+
+
+def _check_signature(kernel: str, taken: list[str], arguments: Mapping[str, Argument]) -> None:
+    """A mismatch would show only as a crash, or as garbage. Types that the source itself defines pass."""
+    _require(len(taken) == len(arguments), f"{kernel} takes {len(taken)} arguments, not {len(arguments)}")
+    for parameter, (name, argument) in zip(taken, arguments.items(), strict=True):
+        dtype, words = np.dtype(argument.dtype), set(parameter.split()[:-1])
+        declared = next((code for word, code in C_TYPES.items() if word in words), None)
+        problem = f"{kernel} takes `{parameter}`, but {name!r} is {type(argument).__name__}({dtype})"
+        if "*" in parameter or "[" in parameter:
+            _require(not isinstance(argument, Scalar), problem)
+        elif declared:
+            _require(isinstance(argument, Scalar) and declared == dtype.str[1:].replace("u", "i"), problem)
+
+
+def check_size(b: Benchmark, size: int) -> None:
+    """Try the declaration's functions, before any device is opened."""
+    _require(b.work(size) > 0, "`work` must give a positive number")
+    _require(_counts(b.buffers(size)), "each array's `length` must give a positive integer")
+    _require(b.configs(size), f"`grid` accepts no configuration at size {size}")
+    for config in b.configs(size):
+        grid = b.grid(size, config)
+        if not isinstance(grid, Grid):
+            raise InputError("`grid` must return a Grid, or None for a configuration that is not valid")
+        groups, items = grid.shape
+        _require(_counts(groups + items), f"`grid` gave {grid} at size {size}: counts must be positive integers")
+        _require(1 <= len(groups) == len(items) <= 3, f"`grid` gave {grid}: use the same 1 to 3 dimensions in both")

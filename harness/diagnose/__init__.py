@@ -1,0 +1,1 @@
+"""Help with a driver that misbehaves: `doctor` and `repro`."""

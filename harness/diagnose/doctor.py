@@ -1,0 +1,111 @@
+"""`doctor`: why a device or API is missing, what to do, and a self-test. The text is fit for a forum."""
+
+import getpass
+import os
+import re
+import shutil
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from harness import __version__
+from harness.errors import Failure
+from harness.lanes.lane import Lane
+from harness.lanes.process import fresh_caches
+from harness.machine import advice, host, icd, survey
+from harness.machine.discover import Machine, ask_each, discover
+from harness.report.terminal.devices import describe
+from harness.runs.records import DEVICE_TIMER, NAMES, Card, Options, Side
+from harness.suites.catalog import Ref
+from harness.tuning import trials as kernels
+
+LOADER_VARIABLES = ("OCL_ICD_VENDORS", "OCL_ICD_FILENAMES", "OPENCL_VENDOR_PATH")
+
+
+def anonymous(text: str) -> str:
+    """Without the home folder, and without the user's name in any path."""
+    with suppress(OSError, KeyError, RuntimeError):
+        if len(home := str(Path.home())) > 1:
+            text = re.sub(rf"{re.escape(home)}(?![\w-])", "~", text)
+    with suppress(OSError, KeyError):
+        user = re.compile(rf"(?<![a-z]){re.escape(getpass.getuser())}(?![a-z])", re.IGNORECASE)
+        text = re.sub(r"\S*[/\\]\S*", lambda path: user.sub("USER", path[0]), text)
+    return text
+
+
+def _opencl(environment: Mapping[str, str], machine: Machine) -> Iterator[str]:
+    yield f"  loader: {ask_each([(environment, survey.opencl_loader, ())])[0]}"
+    yield from (f"  {name}={os.environ[name]}" for name in LOADER_VARIABLES if name in os.environ)
+    libraries = icd.libraries()
+    for library, where in libraries.items():
+        yield f"  {where}: {library}"
+        if error := ask_each([(environment, survey.load_error, (library,))])[0]:
+            yield f"    does not load: {error}"
+            yield "    Reinstall that driver, or remove its entry."
+            continue
+        [listed] = ask_each([({**environment, **icd.alone(library)}, survey.list_sides, ("opencl",))])
+        if isinstance(listed, Failure):
+            yield f"    fails when asked for its devices: {listed}"
+            yield "    Update that driver, or remove its entry. The other drivers still work."
+        elif listed[0]:
+            yield f"    lists {', '.join(side.name for side in listed[0])}"
+        else:
+            yield "    loads, but lists no device."
+            yield "    Check that its card is present and that you may use it (on Linux, the groups video and render)."
+    if not libraries and os.name == "posix" and not machine.cards:
+        yield "  No driver is registered. Install your card's OpenCL driver, or PoCL for the CPU."
+    if machine.nvidia.driver and libraries and not any("nvidia" in library.lower() for library in libraries):
+        yield "  NVIDIA's OpenCL is not registered. Put the line libnvidia-opencl.so.1 in"
+        yield "  /etc/OpenCL/vendors/nvidia.icd, or install your system's nvidia-opencl-icd package."
+    if any("pocl" in library for library in libraries) and not shutil.which("ld"):
+        yield "  PoCL may need the linker `ld` to build kernels: install binutils."
+
+
+def _cuda(machine: Machine, installed: Mapping[str, str]) -> Iterator[str]:
+    nvidia, builds = machine.nvidia, [name for name in installed if name.startswith("cupy")]
+    yield f"  NVIDIA driver: {nvidia.driver or 'none found'}"
+    yield f"  CuPy: {', '.join(f'{name} {installed[name]}' for name in builds) or 'not installed'}"
+    extra = advice.fitting_extra(nvidia)
+    if len(builds) > 1:
+        yield "  These builds overwrite each other. Uninstall them all, then install one."
+    if not any("cuda" in card.sides for card in machine.cards):
+        if extra == "cuda12" and "cupy-cuda13x" in builds:
+            yield "  CUDA 13 needs driver 580 and Turing or later. Uninstall cupy-cuda13x first."
+        yield f"  No CUDA: {advice.without_cuda(nvidia.driver, max(nvidia.chips, default=0), machine.cuda_cause)}"
+
+
+def _self_test(environment: Mapping[str, str], card: Card, side: Side) -> tuple[bool, str]:
+    lane = Lane(card.index, side.backend, side, Options(), environment)
+    try:
+        lane.call(0, kernels.verify, Ref("vector_add"), 100_003, {"WG": 64, "VEC": 4, "GRAIN": 2})
+    except Failure as failure:
+        return False, f"FAILED ({failure.status}): {failure}"
+    finally:
+        lane.stop()
+    return True, "passed" + "; its timer is absent or wrong, so the host's clock is used" * (
+        lane.method != DEVICE_TIMER
+    )
+
+
+def examine(say: Callable[[str], None]) -> int:
+    """Returns the exit code."""
+
+    def tell(*lines: str) -> None:
+        say(anonymous("\n".join(lines)))
+
+    facts = host.environment()
+    tell(f"gpu-harness {__version__}", *(f"  {name}: {value}" for name, value in facts.items()))
+    healthy = True
+    with fresh_caches() as environment:
+        machine = discover(environment)
+        tell("", "CUDA", *_cuda(machine, facts))
+        tell("", "OpenCL", *_opencl(environment, machine), *(f"  Warning: {line}" for line in machine.problems))
+        for card in machine.cards:
+            tell("", *describe(card))
+            for api, side in card.sides.items():
+                passed, outcome = _self_test(environment, card, side)
+                healthy &= passed
+                tell(f"  {NAMES[api]} self-test {outcome}")
+    if not machine.cards:
+        tell("", "No device was found.")
+    return 2 if not machine.cards else 0 if healthy else 1

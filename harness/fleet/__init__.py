@@ -1,0 +1,1 @@
+"""Measuring on every host of a Dask cluster."""

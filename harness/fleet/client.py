@@ -1,0 +1,141 @@
+"""`fleet`: measure on every host of a Dask cluster, and keep each run as it arrives."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from harness.analysis.fleet import Host, assess
+from harness.analysis.gate import Thresholds, verified_figures
+from harness.errors import InputError
+from harness.files import prepare_folder, read_bytes
+from harness.fleet.cluster import Lost, connect, visit
+from harness.fleet.folder import enrol, host_runs, open_manifest, receive, store
+from harness.fleet.job import Job, Reply
+from harness.fleet.kernels import pack
+from harness.runner.plan import make_plan
+from harness.runner.replay import LOOKS, find_refs
+from harness.runs.records import Options
+from harness.runs.store import Run, read_run
+from harness.suites import catalog
+from harness.suites.catalog import Ref
+
+
+def _baselines(folder: Path, files: Sequence[Path]) -> tuple[dict[str, Path], list[Ref]]:
+    """Each host's newest complete run, and the users' declarations that those need."""
+    ranked = [((run.complete, run.header.started), host, run.path) for host, run in host_runs(folder)]
+    paths = {host: path for _, host, path in sorted(ranked)}
+    if not paths:
+        raise InputError(f"--baseline {folder} is not a folder with runs that `fleet` wrote")
+    found = (ref for path in paths.values() for ref in find_refs(read_run(path), files).values())
+    return paths, [ref for ref in found if ref.path]
+
+
+@dataclass
+class Fleet:
+    """Bad input is refused on construction, before the cluster is touched."""
+
+    options: Options
+    out: Path
+    baseline: Path | None
+    kernels: Sequence[Path]
+    thresholds: Thresholds
+    budget: float
+    patience: float
+    deadline: float
+    resume: bool
+    baselines: dict[str, Path] = field(init=False, default_factory=dict)
+
+    def __post_init__(self) -> None:
+        for name, least in (("patience", 1), ("deadline", 1), ("budget", 0)):
+            if not least <= getattr(self, name) <= 10**6:
+                raise InputError(f"--{name} must be from {least} to {10**6}")
+        make_plan(self.options)
+        names = tuple(str(Path(name).resolve()) if name.endswith(".py") else name for name in self.options.names)
+        files = [*self.kernels, *(Path(name) for name in names if name.endswith(".py"))]
+        refs = [ref for file in files for ref in catalog.refs(str(file))]
+        if self.baseline:
+            if self.baseline.resolve() == self.out.resolve():
+                raise InputError("--out must not be the --baseline folder, or these runs would be the next baseline")
+            self.baselines, needed = _baselines(self.baseline, files)
+            refs += needed
+        self.refs = list(dict.fromkeys(refs))
+        self.job = Job(
+            options=replace(self.options, names=names),
+            declarations=list(dict.fromkeys(ref.path for ref in self.refs)),
+            files=pack(self.refs),
+            thresholds=self.thresholds,
+            budget=self.budget,
+            patience=self.patience,
+            deadline=self.deadline,
+        )
+        request = self.job.options, self.job.files, [path.name for path in self.baselines.values()]
+        self.manifest = open_manifest(self.out, request, self.resume)
+
+    def _assess(self, name: str, run: Run, retuned: dict[str, str]) -> Host:
+        before = read_run(self.baselines[name]) if name in self.baselines else None
+        return assess(name, run, before, self.thresholds, LOOKS * len(self.baselines), retuned)
+
+    def _kept(self, name: str) -> Host | None:
+        """From the attempt that this one resumes."""
+        with suppress(InputError):
+            if (run := read_run(self.manifest.path(self.out, name))).complete:
+                return self._assess(name, run, {})
+        return None
+
+    def _job(self, name: str) -> Job:
+        if name not in self.baselines:
+            return replace(self.job, host=name)
+        verified_figures(read_run(self.baselines[name]))
+        return replace(self.job, host=name, baseline=read_bytes(self.baselines[name]))
+
+    def _take(self, name: str, reply: Reply) -> Host:
+        host = Host(name, reply.status, reply.reason)
+        if reply.status == "ok" or reply.run:
+            try:
+                run = receive(reply.run, self.manifest.path(self.out, name), name, self.options, self.refs)
+                assessed = self._assess(name, run, reply.retuned)
+            except (InputError, ArithmeticError, ValueError) as error:
+                return Host(name, "damaged", str(error))
+            store(run)
+            host = assessed if reply.status == "ok" else host
+        return host
+
+    async def _run(self, address: str, tell: Callable[[Host, int, int], None]) -> list[Host]:
+        hosts: list[Host] = []
+        loop = asyncio.get_running_loop()
+        # One thread reads and writes runs, so that the event loop is free to keep the other jobs alive.
+        with ThreadPoolExecutor(1) as clerk:
+            async with connect(address) as (client, workers):
+                if not (workers or self.manifest.hosts or self.baselines):
+                    raise InputError(f"the scheduler at {address} has no workers; start `dask worker` on each host")
+                prepare_folder(self.out)
+                enrol(self.out, self.manifest, [*workers, *self.baselines])
+
+                async def measure(name: str) -> Host:
+                    if kept := await loop.run_in_executor(clerk, self._kept, name):
+                        return kept
+                    if name not in workers:
+                        return Host(name, "lost", "it has no worker in the cluster")
+                    try:
+                        reply = await visit(client, workers[name], await loop.run_in_executor(clerk, self._job, name))
+                        return await loop.run_in_executor(clerk, self._take, name, reply)
+                    except (InputError, Lost) as error:
+                        return Host(name, "lost" if isinstance(error, Lost) else "refused", str(error))
+
+                async def attend(name: str) -> None:
+                    hosts.append(await measure(name))
+                    tell(hosts[-1], len(hosts), len(self.manifest.hosts))
+
+                async with asyncio.TaskGroup() as group:
+                    for name in self.manifest.hosts:
+                        group.create_task(attend(name))
+        return sorted(hosts, key=lambda host: host.name)
+
+    def run(self, address: str, tell: Callable[[Host, int, int], None]) -> list[Host]:
+        """`tell` hears of each host as it ends, with the number done and the number in all."""
+        return asyncio.run(self._run(address, tell))

@@ -1,0 +1,103 @@
+"""One host's part of `fleet`, in a process of its own: wait until the host is free, then measure."""
+
+import errno
+import os
+import socket
+import threading
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from harness.errors import InputError
+from harness.files import save
+from harness.runs.records import Options
+from harness.runs.store import read_run
+
+# Dask's nanny sets these for its workers. A plain `run` does not have them, and they change the CPU's figures.
+NANNY_VARIABLES = ("MALLOC_TRIM_THRESHOLD_", "MKL_NUM_THREADS", "OMP_NUM_THREADS")
+
+
+class Job(Struct, kw_only=True):
+    """Paths are the client's."""
+
+    options: Options
+    declarations: list[str]
+    files: dict[str, bytes]
+    thresholds: tuple[float | None, float | None]
+    budget: float
+    patience: float
+    deadline: float
+    host: str = ""
+    baseline: bytes = b""
+
+
+class Reply(Struct, kw_only=True):
+    status: Literal["ok", "refused", "crashed", "hung"] = "ok"
+    reason: str = ""
+    run: bytes = b""
+    retuned: dict[str, str] = {}  # by `analysis.fleet.place`
+
+
+def renew(folder: Path) -> None:
+    """Note that the client is still there. The time is the monotonic clock's, which all processes share."""
+    (folder / "lease").touch()
+    os.utime(folder / "lease", (time.monotonic(),) * 2)
+
+
+def _watch(folder: Path, patience: float) -> None:
+    """End with the lease, even if the Dask worker is frozen. The measuring processes end when their pipes close."""
+    with suppress(OSError):
+        while time.monotonic() - (folder / "lease").stat().st_mtime < patience:
+            time.sleep(0.5)
+    os._exit(1)
+
+
+def _claim(lock: socket.socket, host: str) -> None:
+    """An abstract socket's name is a lock that all users and temporary folders share, and that dies with its holder."""
+    while True:
+        try:
+            return lock.bind(f"\0gpu-harness fleet {host}"[:100])
+        except OSError as error:
+            if error.errno != errno.EADDRINUSE:
+                raise
+        time.sleep(0.2)
+
+
+def _measure(job: Job, folder: Path) -> Reply:
+    # Only now: these take a core for a second, which the job before this one must not feel.
+    from harness.analysis.fleet import place
+    from harness.analysis.gate import Thresholds
+    from harness.runner.replay import check_now
+    from harness.runner.session import Progress, run_benchmarks
+
+    def here(path: str) -> Path:
+        return folder.joinpath("files", *Path(path).parts[1:])
+
+    for path, content in job.files.items():
+        save(here(path), content)
+    if not job.baseline:
+        names = tuple(str(here(name)) if name in job.files else name for name in job.options.names)
+        run_benchmarks(replace(job.options, names=names), folder / "out")
+        return Reply()
+    save(folder / "baseline.jsonl", job.baseline)
+    baseline, files = read_run(folder / "baseline.jsonl"), [here(path) for path in job.declarations]
+    thresholds = Thresholds(*job.thresholds)
+    check, _ = check_now(baseline, thresholds, job.budget, folder / "out", Progress(), job.options.device, files)
+    return Reply(retuned={place(j): j.retuned for j in check.rows if j.retuned})
+
+
+def work(job: Job, folder: Path) -> Reply:
+    """The run is left in `folder / "out"`."""
+    threading.Thread(target=_watch, args=(folder, job.patience), daemon=True).start()
+    for name in NANNY_VARIABLES:
+        os.environ.pop(name, None)
+    with socket.socket(socket.AF_UNIX) as lock:
+        _claim(lock, job.host)
+        try:
+            return _measure(job, folder)
+        except InputError as error:
+            return Reply(status="refused", reason=str(error))

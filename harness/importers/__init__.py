@@ -1,0 +1,1 @@
+"""Figures from files that are no run files: CSVs, and other tools' logs."""

@@ -1,0 +1,45 @@
+"""Any file that is not a run file, recognised by what it holds, and the reference figures."""
+
+import re
+from pathlib import Path
+
+from harness.errors import InputError
+from harness.files import read_bytes
+from harness.importers import babelstream, clpeak, spreadsheet
+from harness.importers.rows import MOST_FIGURES, Row, Unreadable
+
+LARGEST_FILE = 4 * 2**20
+REFERENCE = Path(__file__).with_name("reference.csv")
+
+
+def read_foreign(path: Path, warnings: list[str]) -> list[Row]:
+    content = read_bytes(path, LARGEST_FILE)
+    remarks: list[str] = []
+    try:
+        rows = _parse(content, remarks)
+    except Unreadable as error:
+        raise InputError(f"{path}: {error}") from None
+    warnings += [f"{path}: {remark}" for remark in remarks]
+    return [row | {"device": row["device"] or path.stem} for row in rows]
+
+
+def _parse(content: bytes, warnings: list[str]) -> list[Row]:
+    try:
+        text = content.decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
+    except UnicodeDecodeError:
+        raise Unreadable("not UTF-8 text: save it as UTF-8 (in a spreadsheet, as 'CSV UTF-8')") from None
+    # Logs get copied from terminals and web pages, with their colours and no-break spaces.
+    text = re.sub(r"\x1b\[[0-9;]*m", "", text).replace("\xa0", " ")
+    if not text.strip():
+        raise Unreadable("the file is empty")
+    for reader in (babelstream, clpeak, spreadsheet):
+        if reader.recognises(text):
+            rows: list[Row] = reader.read(text, warnings)
+            if not rows:
+                raise Unreadable("the file holds no figures")
+            if len(rows) > MOST_FIGURES:
+                raise Unreadable(f"more figures than the limit of {MOST_FIGURES:,} in one file")
+            return rows
+    raise Unreadable(
+        "not a run, the output of clpeak or BabelStream, or a CSV with the columns " + ", ".join(spreadsheet.HEADINGS)
+    )

@@ -1,0 +1,82 @@
+"""One column of a run: a device and API, served by one worker after another."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Concatenate, ParamSpec, TypeVar, cast
+
+from harness.errors import Failure, Hung, Unsupported
+from harness.lanes.process import Process
+from harness.runs.records import DEVICE_TIMER, Backend, Options, Side
+from harness.worker.rig import Rig, open_rig, preload, with_rig
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+START_SECONDS = 30
+STRIKES = 3
+
+
+@dataclass(eq=False)
+class Lane:
+    card: int
+    backend: Backend
+    side: Side | None  # None for the CPU's libraries
+    options: Options
+    environment: Mapping[str, str]
+    tracing: bool = False
+    method: str = DEVICE_TIMER
+    strikes: int = 0
+    given_up: Failure | None = None
+    _process: Process | None = field(default=None, repr=False)
+    _open: bool = False
+
+    @property
+    def running(self) -> bool:
+        return bool(self._process and self._process.alive)
+
+    def start(self) -> None:
+        """Begin importing in a fresh process, without waiting for it and without touching the device."""
+        if not self.running and not self.given_up:
+            self._process = Process({**self.environment, **(self.side.loader if self.side else {})})
+            self._open = False
+            self._process.send(START_SECONDS, preload, self.side.backend if self.side else "cpu")
+
+    def stop(self) -> None:
+        if self._process:
+            self._process.close()
+
+    def ready(self) -> Process:
+        if self.given_up:
+            raise self.given_up
+        self.start()
+        assert self._process
+        if not self._open:
+            try:
+                self._process.receive(START_SECONDS)
+                if self.side:
+                    deadline = self.options.timeout + 5
+                    self.method = self._process.call(deadline, open_rig, self.side, self.options, self.tracing)
+            except Failure as failure:
+                self.stop()
+                self._strike(failure, STRIKES if isinstance(failure, Unsupported) else STRIKES - 1)
+                raise
+            self._open = True
+        return self._process
+
+    def _strike(self, failure: Failure, weight: int) -> None:
+        self.strikes += weight
+        if self.strikes >= STRIKES:
+            lost = type(failure)(f"gave up on the device: {failure}")
+            self.given_up = failure if isinstance(failure, Unsupported) else lost
+
+    def call(self, extra: float, function: Callable[Concatenate[Rig, P], R], *args: P.args, **_: P.kwargs) -> R:
+        """Call `function(rig, *args)` in the worker, allowing `extra` seconds on top of the timeout."""
+        process = self.ready()
+        request: tuple[Any, ...] = (with_rig, function, *args) if self.side else (function, *args)
+        try:
+            result = process.call(self.options.timeout + extra, *request)
+        except Hung as failure:
+            self._strike(failure, 1)
+            raise
+        self.strikes = 0
+        return cast(R, result)

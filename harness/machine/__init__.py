@@ -1,0 +1,1 @@
+"""What this machine has: its cards, drivers and limits."""

@@ -1,0 +1,166 @@
+"""Finding the cards: each once, with the APIs that reach it."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from msgspec.structs import replace
+
+from harness.errors import Crashed, Failure, Hung, InputError
+from harness.lanes.process import Process
+from harness.machine import advice, hardware, icd, survey
+from harness.runs.records import APIS, BUSY, NAMES, Api, Card, Side
+
+LISTING_SECONDS = 20
+BUSY_PERCENT = 20
+BUNDLED_POCL = "3.0-rc2"  # what the PoCL that we install calls itself; the user did not choose it
+
+
+@dataclass
+class Machine:
+    cards: list[Card] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)  # of drivers that gave no device
+    nvidia: survey.Nvidia = field(default_factory=lambda: survey.Nvidia("", []))
+    cuda_cause: str = "CUDA does not list this card (is CUDA_VISIBLE_DEVICES set?)"
+
+
+def ask_each(jobs: Sequence[tuple[Mapping[str, str], Callable[..., Any], tuple[Any, ...]]]) -> list[Any]:
+    """Each job in a process of its own, all at once. A failure is returned."""
+
+    def ask(process: Process, function: Callable[..., Any], args: tuple[Any, ...]) -> Any:
+        try:
+            return process.call(LISTING_SECONDS, function, *args)
+        except Failure as failure:
+            return failure
+
+    with ThreadPoolExecutor(max(len(jobs), 1)) as pool, ExitStack() as stack:
+        asked = [pool.submit(ask, stack.enter_context(Process(env)), function, args) for env, function, args in jobs]
+        return [future.result() for future in asked]
+
+
+def _opencl_sides(listed: Any, environment: Mapping[str, str], problems: list[str]) -> list[Side]:
+    attempts: dict[str, Any] = {"": listed}
+    if isinstance(listed, Crashed | Hung) and (libraries := list(icd.libraries())):
+        jobs = [({**environment, **icd.alone(library)}, survey.list_sides, ("opencl",)) for library in libraries]
+        attempts = dict(zip(libraries, ask_each(jobs), strict=True))
+    sides = []
+    for library, answer in attempts.items():
+        if isinstance(answer, Failure):
+            problems.append(f"listing the OpenCL driver {library or 'devices'} failed: {answer}")
+        else:
+            sides += [replace(side, loader=icd.alone(library)) if library else side for side in answer[0]]
+            problems += [f"the OpenCL platform {name} gave no device: {why}" for name, why in answer[1].items()]
+    return distinct(sides)
+
+
+def distinct(sides: Sequence[Side]) -> list[Side]:
+    """Drop what a driver that is registered twice lists again. Identical cards differ in address or place."""
+    kept: dict[tuple[Any, ...], Side] = {}
+    for side in sides:
+        kept.setdefault((side.platform, side.driver, side.name, side.pci, side.locator[-1]), side)
+    return list(kept.values())
+
+
+def pair(sides: Sequence[Side]) -> list[dict[Api, Side]]:
+    """Sides at one PCI address are one card. A second driver for the same API gets an entry of its own."""
+    cards: list[dict[Api, Side]] = []
+    for side in sides:
+        mates = (c for c in cards if side.backend not in c and side.pci and side.pci in {s.pci for s in c.values()})
+        if card := next(mates, None):
+            card[side.backend] = side
+        else:
+            cards.append({side.backend: side})
+    return sorted(cards, key=lambda card: next(iter(card.values())).kind != "gpu")
+
+
+def _card(index: int, sides: dict[Api, Side], state: Mapping[str, float]) -> Card:
+    first = next(iter(sides.values()))
+    clock = max(first.clock_mhz, state.get("clock_mhz", 0))
+    architecture, peaks = hardware.describe(first, clock, first.memory_gbps or state.get("memory_gbps", 0))
+    warnings = []
+    if state.get("busy_percent", 0) >= BUSY_PERCENT or state.get("processes"):
+        load, count = state["busy_percent"], state.get("processes", 0)
+        warnings.append(f"{BUSY} ({load:.0f}% load, compute processes: {count:.0f}); figures may be low")
+    warnings += [
+        f"the {NAMES[api]} driver {side.driver} looks like a pre-release"
+        for api, side in sides.items()
+        if side.driver != BUNDLED_POCL
+        and re.search(r"(?i)(?<![a-z])(rc\d*|alpha|beta|devel|git|pre|preview|nightly)(?![a-z])", side.driver)
+    ]
+    free = int(state.get("free_memory", first.memory))
+    return Card(
+        index=index,
+        name=first.name,
+        kind=first.kind,
+        sides={api: replace(side, memory=min(side.memory, free)) for api, side in sides.items()},
+        architecture=architecture,
+        pci=first.pci,
+        ecc=first.ecc,
+        cache=hardware.last_cache(first, architecture),
+        peaks=peaks,
+        warnings=warnings,
+    )
+
+
+def discover(environment: Mapping[str, str]) -> Machine:
+    machine = Machine()
+    with Process(environment) as watcher:
+        cuda, opencl = ask_each([(environment, survey.list_sides, (api,)) for api in APIS])
+        if isinstance(cuda, Failure):
+            machine.cuda_cause, cuda = str(cuda), ([], {})
+        cuda_sides, unusable = cuda
+        paired = pair([*cuda_sides, *_opencl_sides(opencl, environment, machine.problems)])
+        # Asked once our own listing processes have gone, so that they do not count as other work.
+        states: list[Mapping[str, float]] = [{} for _ in paired]
+        with suppress(Failure):
+            machine.nvidia = watcher.call(LISTING_SECONDS, survey.nvidia)
+            states = [watcher.call(LISTING_SECONDS, survey.state, next(iter(c.values())).pci) for c in paired]
+
+    machine.cards = [_card(index, *found) for index, found in enumerate(zip(paired, states, strict=True))]
+    for card in machine.cards:
+        side = next(iter(card.sides.values()))
+        if "cuda" not in card.sides:
+            cause = unusable.get(card.pci, machine.cuda_cause)
+            card.missing["cuda"] = advice.without_cuda(side.driver, hardware.capability(side), cause)
+        if "opencl" not in card.sides:
+            card.missing["opencl"] = "no OpenCL driver lists this card; `gpu-harness doctor` says why"
+    if machine.nvidia.chips and not any(hardware.capability(s) for c in machine.cards for s in c.sides.values()):
+        how = advice.without_cuda(machine.nvidia.driver, max(machine.nvidia.chips), machine.cuda_cause)
+        machine.problems.append(f"NVIDIA's driver has a card that neither API reaches. CUDA: {how}")
+    return machine
+
+
+def best_cpu(cards: Sequence[Card]) -> list[Card]:
+    """The CPU device with the most compute units and then the newest driver, if there is one."""
+
+    def rank(card: Card) -> tuple[int, list[int]]:
+        side = card.sides["opencl"]
+        return side.compute_units, [int(part) for part in re.findall(r"\d+", side.driver)[:2]]
+
+    return sorted((card for card in cards if card.kind == "cpu"), key=rank, reverse=True)[:1]
+
+
+def select(cards: Sequence[Card], device: str | None, backend: Api | None) -> list[Card]:
+    if not cards:
+        raise InputError("no CUDA or OpenCL device was found; `gpu-harness doctor` says why")
+    wanted = (device or "").strip().lower()
+    if device is None:
+        chosen = [card for card in cards if card.kind == "gpu"] or best_cpu(cards)
+    elif wanted in ("all", "cpu"):
+        chosen = list(cards) if wanted == "all" else best_cpu(cards)
+    else:
+        chosen = [card for card in cards if wanted == str(card.index)]
+        # One or two digits are an index. More may be a model, such as 4090.
+        if not chosen and not re.fullmatch(r"-?\d{0,2}", wanted):
+            chosen = [card for card in cards if wanted in card.name.lower()]
+    if not chosen:
+        known = ", ".join(f"{card.index} ({card.name})" for card in cards)
+        raise InputError(f"no device matches {device!r}; there are: {known}")
+    if not backend:
+        return chosen
+    if reached := [replace(c, sides={backend: c.sides[backend]}, missing={}) for c in chosen if backend in c.sides]:
+        return reached
+    raise InputError(f"{chosen[0].name} has no {NAMES[backend]}: {chosen[0].missing[backend]}")

@@ -1,0 +1,53 @@
+"""Whether a piece of work fits a device and the host."""
+
+from collections.abc import Sequence
+
+import psutil
+
+from harness.declare.benchmark import GUARD_BYTES, Benchmark
+from harness.runs.records import Side
+from harness.sizes import format_bytes
+from harness.suites.fft.transforms import Transform
+
+# For sizes that we choose. Every round faults its arrays in afresh, which on a CPU costs more than the kernels.
+HOST_LIMIT = 6 * 2**30
+CPU_ARRAY = 2**28
+
+
+def too_big(side: Side | None, buffers: Sequence[int], host: int, chosen: bool) -> str:
+    """Why the buffers and `host` bytes do not fit, or nothing. A size that the user has `chosen` may go closer."""
+    available = psutil.virtual_memory().available
+    room = int(0.9 * available) if chosen else min(HOST_LIMIT, available // 2)
+    if side:
+        largest, total = max(buffers, default=0) + GUARD_BYTES, sum(buffers)
+        if largest > (cap := min(side.max_allocation, 2**side.address_bits - 1)):
+            return f"an array of {format_bytes(largest)} is over the device's allocation limit of {format_bytes(cap)}"
+        if total > (usable := side.memory * (0.95 if chosen else 0.6)):
+            return f"it needs {format_bytes(total)}, and the device can spare {format_bytes(usable)}"
+        if side.kind == "cpu" and not chosen and max(buffers, default=0) > CPU_ARRAY:
+            return f"a CPU device takes arrays over {format_bytes(CPU_ARRAY)} only on request"
+        host += total if side.kind == "cpu" else 0
+    return f"it needs {format_bytes(host)} of host memory, of {format_bytes(room)} to spare" if host > room else ""
+
+
+def lacks(side: Side, feature: str) -> str:
+    names = {"fp64": "double precision", "fp16": "half precision"}
+    return f"the device has no {names[feature]}" if feature and feature not in side.features else ""
+
+
+def kernel_misfit(side: Side, benchmark: Benchmark, size: int, chosen: bool) -> str:
+    buffers = benchmark.buffers(size)
+    # Data that does not repeat is held whole on the host, beside the reference's working arrays.
+    reason = too_big(side, buffers, 0 if benchmark.repeat else 4 * sum(buffers), chosen)
+    return reason or ("" if benchmark.configs(size, side) else "no configuration fits the device's grid limits")
+
+
+def transform_misfit(side: Side | None, transform: Transform, chosen: bool) -> str:
+    rows, width = transform.spectrum_shape
+    nbytes = rows * width * transform.complex_type.itemsize
+    missing = lacks(side, "fp64") if side and transform.double else ""
+    return missing or too_big(side, [nbytes] * 5, 4 * nbytes + 48 * rows * width, chosen)
+
+
+def transfer_misfit(side: Side, size: int, chosen: bool) -> str:
+    return too_big(side, [4 * size], 4 * size, chosen)

@@ -1,0 +1,124 @@
+"""One card's curves: time against size with the break-even, the roofline, and the caches."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from itertools import groupby
+from typing import Any
+
+from matplotlib.axes import Axes
+from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
+
+from harness.analysis.breakeven import BreakEven, family
+from harness.analysis.subjects import Subject, fullest
+from harness.report.page.chart import FAINT, INK, Chart, api, cells, conditions, logarithmic, look, tick
+from harness.sizes import format_bytes, format_size
+
+CACHES = {"cache_bandwidth": "bandwidth by working set", "cache_latency": "load latency"}
+
+
+def _curve(axes: Axes, xs: Sequence[float], rows: Sequence[Any], **style: Any) -> None:
+    style = look(rows[0].backend) | style
+    axes.plot(xs, [row.value for row in rows], linewidth=1.3, **style)
+    axes.vlines(xs, [row.low for row in rows], [row.high for row in rows], color=style["color"], alpha=0.45)
+
+
+def _frame(axes: Axes, xs: Sequence[float], name: Callable[[Any], str], values: Sequence[float], log: bool) -> None:
+    """Powers of two across. The limits follow the values, so that one wide interval cannot flatten them."""
+    first, last = math.floor(math.log2(min(xs))), math.ceil(math.log2(max(xs)))
+    ticks = [
+        2**power for power in range(first, last + 1, math.ceil((last - first + 1) / (4 if name is format_bytes else 7)))
+    ]
+    axes.set(xscale="log", xlim=(2 ** (first - 0.5), 2 ** (last + 0.5)))
+    axes.set_xticks(ticks, [name(x) for x in ticks])
+    axes.xaxis.set_minor_locator(NullLocator())
+    axes.grid()
+    if log:
+        axes.set(yscale="log", ylim=(min(values) / 2.5, max(values) * 1.8))
+        logarithmic(axes.yaxis, *axes.get_ylim())
+    else:
+        axes.set_ylim(0, max(values) * 1.12)
+        axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+        axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: tick(value)))
+
+
+def _mark(axes: Axes, x: float, text: str, top: bool = True) -> None:
+    low, high = axes.get_xlim()
+    axes.axvline(x, color=INK, linewidth=0.9, linestyle=":")
+    side = "right" if x * x > low * high else "left"
+    place = x * (high / low) ** (-0.01 if side == "right" else 0.01), 0.95 if top else 0.03
+    axes.text(*place, text, size=8, ha=side, transform=axes.get_xaxis_transform())
+
+
+def _against_cpu(subject: Subject, rows: list[Any], even: BreakEven | None) -> Chart:
+    about, sizes = rows[0], list({row.size for row in rows})
+    slowest_first = sorted(rows, key=lambda row: -row.value)
+    fastest = {(row.metric, row.backend, row.size, row.variant): row for row in slowest_first}
+    shown = [fastest[key] for key in sorted(fastest)]
+    lines = {key: list(line) for key, line in groupby(shown, lambda row: (row.metric, row.backend))}
+
+    def draw(axes: Axes) -> None:
+        _frame(axes, sizes, format_size, [row.value for row in shown], log=True)
+        axes.set(xlabel="points" if about.benchmark == "fft" else "elements", ylabel="time, us")
+        for (metric, backend), line in lines.items():
+            copying = {"linestyle": "--", "markerfacecolor": "white", "label": f"{api(backend)} + copy"}
+            _curve(axes, [row.size for row in line], line, **(copying if metric == "end_to_end" else {}))
+        # A win at the smallest size is no crossing.
+        if even and even.resident and even.resident.size > min(sizes):
+            _mark(axes, even.resident.size, "break-even")
+        if even and even.with_transfers and even.with_transfers.size > min(sizes):
+            _mark(axes, even.with_transfers.size, "break-even + copy", top=False)
+
+    notes = [f"{even}."] if even else []
+    if any(row.library for row in shown):
+        notes.append("Each point is the fastest implementation there, so this compares libraries, not APIs.")
+    table = [{"shape": row.variant, "library": row.library, "figure": row.metric} | cells(row) for row in rows]
+    heading = f"{subject.name}: {about.benchmark} {family(about.variant)}"
+    subtitle = f"{conditions(shown, sized=False)}; log axes; + copy is with transfers"
+    return Chart(heading, subtitle, table, draw if len(sizes) > 1 else None, notes)
+
+
+def against_cpu(subjects: Sequence[Subject], benchmark: str) -> Iterator[list[Chart]]:
+    """Each card's charts of `fft` or `offload`, one for each kind of transform."""
+    for subject, rows in fullest(subjects, benchmark):
+        evens = {even.family: even for even in subject.break_evens if even.benchmark == benchmark}
+        kinds = defaultdict(list)
+        for row in rows:
+            if row.metric in ("call", "end_to_end") and row.size:
+                kinds[family(row.variant)].append(row)
+        yield [_against_cpu(subject, own, evens.get(name)) for name, own in kinds.items()]
+
+
+def _sweep(subject: Subject, rows: list[Any]) -> Chart:
+    about, card = rows[0], subject.stored and subject.stored[1]
+    roofline, cache = about.benchmark == "roofline", about.benchmark in CACHES
+    across = "FLOP/byte, log axes" if roofline else "working set, log scale" if cache else "x, log scale"
+
+    def draw(axes: Axes) -> None:
+        memory, arithmetic = (card.peaks.get(name) if card and roofline else None for name in ("memory", "fp32"))
+        values = [arithmetic or about.value, *(row.value for row in rows)]
+        _frame(axes, [row.x for row in rows], format_bytes if cache else tick, values, roofline)
+        axes.set(xlabel=across, ylabel=about.unit)
+        for backend in sorted({row.backend for row in rows}):
+            own = [row for row in rows if row.backend == backend]
+            _curve(axes, [row.x for row in own], own)
+        low, high = axes.get_xlim()
+        if memory and arithmetic:
+            xs = sorted([low, arithmetic / memory, high])
+            axes.plot(xs, [min(arithmetic, memory * x) for x in xs], color=FAINT, linewidth=1, label="peak")
+        if card and cache and low < card.cache < high:
+            _mark(axes, card.cache, f"cache, {format_bytes(card.cache)}", top=about.unit != "ns")
+
+    table = [{"point": row.variant} | cells(row) for row in rows]
+    heading = f"{subject.name}: {CACHES.get(about.benchmark, about.benchmark)}"
+    return Chart(heading, conditions(rows), table, draw)
+
+
+def sweeps(subjects: Sequence[Subject]) -> Iterator[list[Chart]]:
+    """Each card's roofline and cache curves, and any sweep of a user's."""
+    charts: dict[str, list[Chart]] = {}
+    for benchmark in dict.fromkeys(row.benchmark for s in subjects for row in s.figures if row.x > 0):
+        for subject, rows in fullest(subjects, benchmark):
+            if points := sorted((row for row in rows if row.x > 0), key=lambda row: row.x):
+                charts.setdefault(subject.name, []).append(_sweep(subject, points))
+    yield from charts.values()

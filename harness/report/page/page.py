@@ -1,0 +1,125 @@
+"""Runs and other tools' files as one HTML page that needs nothing beside it."""
+
+from base64 import b64encode
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from itertools import chain, islice, zip_longest
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from harness import __version__
+from harness.analysis.changes import differences, environment
+from harness.analysis.inputs import Inputs
+from harness.analysis.subjects import Subject, latest, subjects_of
+from harness.errors import InputError
+from harness.files import save
+from harness.importers.rows import slug
+from harness.report.console import plain
+from harness.report.page import cards as charts_cards
+from harness.report.page import curves as charts_curves
+from harness.report.page import timelines as charts_time
+from harness.report.page.chart import Chart, render
+from harness.report.page.summary import summary
+from harness.report.page.tuning import tuning
+
+MOST_CARDS = 60
+MOST_SHARED = 24  # charts of all cards together, in one section
+MOST_OWN = 36  # charts of a single card, in all sections together
+MOST_TABLES = 100  # without a chart, in one section
+
+
+@dataclass
+class Section:
+    heading: str
+    charts: list[Chart]
+    drawn: list[tuple[Chart, str]] = field(default_factory=list)  # with the image's address
+
+    @property
+    def tables(self) -> list[Chart]:
+        drawn = {id(chart) for chart, _ in self.drawn}
+        return [chart for chart in self.charts if id(chart) not in drawn]
+
+
+def _in_turns(lists: Iterable[Sequence[Chart]]) -> list[Chart]:
+    """Each list's first chart goes before any list's second."""
+    return [chart for chart in chain.from_iterable(zip_longest(*lists)) if chart and chart.draw]
+
+
+def _sections(inputs: Inputs, subjects: Sequence[Subject], table: Any) -> tuple[list[Section], set[int]]:
+    """And the identities of the charts to draw."""
+    bars = list(charts_cards.bars(table, inputs))
+    shared = {
+        "Throughput": [chart for benchmark, chart in bars if benchmark != "latency"],
+        "Latency": [*charts_cards.latency(table, subjects), *(chart for name, chart in bars if name == "latency")],
+    }
+    own = {
+        "FFT": list(charts_curves.against_cpu(subjects, "fft")),
+        "Offload": list(charts_curves.against_cpu(subjects, "offload")),
+        "Roofline and caches": list(charts_curves.sweeps(subjects)),
+        "Tuning": list(tuning(subjects)),
+        "Soak": list(charts_time.soak(subjects)),
+        "Driver history": list(charts_time.history(inputs)),
+    }
+    chosen = [chart for charts in shared.values() for chart in charts[:MOST_SHARED]]
+    chosen += islice(_in_turns(map(_in_turns, own.values())), MOST_OWN)
+    every = shared | {heading: list(chain.from_iterable(cards)) for heading, cards in own.items()}
+    return [Section(heading, charts) for heading, charts in every.items() if charts], set(map(id, chosen))
+
+
+def _environments(subjects: Sequence[Subject]) -> dict[str, Any]:
+    stored = [(s, environment(*s.stored)) for s in subjects if s.stored][-MOST_CARDS:]
+    different = differences([facts for _, facts in stored])
+    common = {fact: value for _, facts in stored[:1] for fact, value in facts.items() if fact not in different}
+    return {"columns": [s for s, _ in stored], "different": different, "common": common}
+
+
+def _template() -> jinja2.Template:
+    templates = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters["slug"] = slug
+    return templates.get_template("page.html")
+
+
+def write_page(inputs: Inputs, path: Path, images: Path | None = None) -> int:
+    """Returns the number of charts. With `images`, each is also saved there as PNG and SVG."""
+    subjects = subjects_of(inputs)
+    if not any(len(s.rows) or charts_time.spells_of(s) is not None for s in subjects):
+        raise InputError("the input holds no figures to report")
+    names = list(dict.fromkeys(s.name for s in sorted(subjects, key=lambda s: s.started, reverse=True)))
+    shown = [s for s in subjects if s.name in names[:MOST_CARDS]]
+    warnings = list(inputs.warnings)
+    if len(names) > MOST_CARDS:
+        warnings.append(f"Only the newest {MOST_CARDS} of {len(names)} cards are charted.")
+    table = latest(shown)
+    sections, chosen = _sections(inputs, shown, table)
+    count = 0
+    for section in sections:
+        for chart in (chart for chart in section.charts if id(chart) in chosen):
+            count += 1
+            files = render(chart, ["svg", "png"] if images else ["svg"])
+            section.drawn.append((chart, f"data:image/svg+xml;base64,{b64encode(files['svg']).decode()}"))
+            if images:
+                for kind, content in files.items():
+                    save(images / f"{count:02}_{slug(chart.title)[:80]}.{kind}", content)
+    page = _template().render(
+        devices=list(dict.fromkeys(s.stored[1].name if s.stored else s.rows.device.iloc[0] for s in subjects)),
+        sources=inputs.table.run[~inputs.table.run.isin([run.header.id for run in inputs.runs])].unique().tolist(),
+        runs=len(inputs.runs),
+        days=sorted({s.started[:10] for s in subjects if s.started}),
+        repeated=len(table) < sum(len(s.rows) for s in shown),
+        warnings=warnings,
+        findings=summary(subjects, shown, table),
+        sections=sections,
+        most_tables=MOST_TABLES,
+        environments=_environments(shown),
+        version=__version__,
+    )
+    save(path, plain(page).plain.encode(errors="replace"))
+    return count

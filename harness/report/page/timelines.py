@@ -1,0 +1,148 @@
+"""Charts over time: a soak test, and a card's history over drivers."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import Any
+
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.ticker import FuncFormatter, MaxNLocator
+
+from harness.analysis.compare import Cell, compare, headline
+from harness.analysis.findings import title
+from harness.analysis.inputs import Inputs
+from harness.analysis.soak import timeline, verdict
+from harness.analysis.subjects import Subject
+from harness.errors import FAILED
+from harness.report.console import number
+from harness.report.page.chart import INK, Chart, Footnotes, api, cells, colour, conditions, look, short, tick
+from harness.runs.records import TIME_UNITS, Soak
+
+MOST_POINTS = 150
+MOST_DRIVERS = 24
+READINGS = {"temperature_c": "°C", "gbps": "GB/s", "gflops": "GFLOP/s", "errors": "errors"}
+
+
+def spells_of(subject: Subject) -> pd.DataFrame | None:
+    """Its soak test, if it is one."""
+    if not subject.stored or not any(s.card == subject.stored[1].index for s in subject.stored[0].all(Soak)):
+        return None
+    spells = timeline(subject.stored[0])
+    return spells[spells.card == subject.stored[1].index]
+
+
+def _from_zero(axes: Axes, top: float, label: str, whole: bool = False) -> None:
+    axes.set(ylim=(-0.06 * top, 1.15 * top), ylabel=short(label, 30))
+    axes.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10], integer=whole))
+    axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: tick(value)))
+    axes.grid(axis="y")
+
+
+def _soak(subject: Subject, spells: pd.DataFrame) -> Chart:
+    # A crash or a hang has no wrong result, and counts as one error.
+    counted = spells.assign(errors=spells.wrong.clip(lower=spells.status.isin(FAILED).astype(int)))
+    step = math.ceil(len(spells) / MOST_POINTS)
+    merging = {"seconds": "max", "temperature_c": "max", "gbps": "median", "gflops": "median", "errors": "sum"}
+    points = counted.groupby([counted.groupby("backend").cumcount() // step, "backend"]).agg(merging)
+    points = points.reset_index("backend").sort_values("seconds")
+    shown = [name for name in READINGS if points[name].notna().any()]
+    unit, seconds = ("minutes", 60) if points.seconds.max() > 180 else ("seconds", 1)
+
+    def draw(*panels: Axes) -> None:
+        for axes, name in zip(panels, shown, strict=True):
+            _from_zero(axes, max(points[name].max(), 1), READINGS[name], whole=name == "errors")
+            axes.set_xlim(0, 1.02 * points.seconds.max() / seconds or 1)
+            axes.tick_params(labelbottom=axes is panels[-1])
+            if name == "temperature_c":
+                axes.plot(points.seconds / seconds, points[name], color=INK)
+                axes.set_ylim(points[name].min() - 5, points[name].max() + 5)
+                continue
+            for backend, own in points.groupby("backend"):
+                axes.plot(own.seconds / seconds, own[name], **look(backend), markevery=1 + len(own) // 20, lw=1)
+        panels[-1].set_xlabel(unit)
+
+    table = [
+        {"seconds": f"{row.seconds:.0f}", "API": api(row.backend)}
+        | {READINGS[name]: str(row.errors) if name == "errors" else number(getattr(row, name)) for name in shown}
+        for row in points.itertuples()
+    ]
+    notes = [f"A point merges {step} readings: top temperature, median speed, sum of errors."] * (step > 1)
+    heading = f"{subject.name}: soak test, {subject.when}"
+    return Chart(heading, next(verdict(spells)), table, draw, notes, [0.8] * len(shown))
+
+
+def soak(subjects: Sequence[Subject]) -> Iterator[list[Chart]]:
+    for subject in reversed(subjects):
+        if (spells := spells_of(subject)) is not None:
+            yield [_soak(subject, spells)]
+
+
+def _history(name: str, lines: dict[str, list[Cell]]) -> Chart:
+    """`lines` has each API's cells in order of time. A driver that was returned to gets a second place."""
+    places: dict[tuple[str, int], str] = {}
+    steps = []
+    for line in lines.values():
+        for place, cell in enumerate(line):
+            visit = sum(earlier.row.driver == cell.row.driver for earlier in line[:place])
+            places.setdefault((cell.row.driver, visit), cell.row.started)
+            steps.append(((cell.row.driver, visit), cell))
+    order = sorted(places, key=places.__getitem__)[-MOST_DRIVERS:]
+    shown = [(order.index(place), cell) for place, cell in steps if place in order]
+    about, footnotes = shown[-1][1].row, Footnotes()
+    marks = [footnotes.mark(cell.notes) for _, cell in shown]
+
+    def draw(axes: Axes) -> None:
+        top = max(cell.row.value for _, cell in shown if cell.row.value > 0)
+        _from_zero(axes, top, about.unit + ", lower is better" * (about.unit in TIME_UNITS))
+        for backend in lines:
+            own = [(x, cell) for x, cell in shown if cell.row.backend == backend]
+            xs, rows = [x for x, _ in own], [cell.row for _, cell in own]
+            axes.plot(xs, [row.value for row in rows], **look(backend), linestyle="")
+            axes.vlines(xs, [row.low for row in rows], [row.high for row in rows], color=colour(backend))
+            for (x, before), (next_x, now) in pairwise(own):
+                style = "-" if now.verdict in ("same", "faster", "slower") else ":"
+                axes.plot([x, next_x], [before.row.value, now.row.value], style, color=colour(backend), lw=1.2)
+        for (x, cell), mark in zip(shown, marks, strict=True):
+            if mark:
+                y, rise = (cell.row.value, 0.05) if cell.row.value > 0 else (0, 0.1)
+                text = mark if cell.row.value > 0 else cell.row.status + mark
+                axes.text(x, y + top * (rise if cell.row.backend == "cuda" else rise - 0.15), text, size=8, ha="center")
+        ticks = sorted(range(len(order))[:: -math.ceil(len(order) / 4)])
+        axes.set_xticks(ticks, [short(order[x][0], 13) for x in ticks])
+        axes.set(xlim=(-0.5, len(order) - 0.5), xlabel="driver, in order of time")
+
+    table = [
+        {"driver": cell.row.driver}
+        | cells(cell.row)
+        | {"against the one before": cell.verdict.replace("baseline", ""), "notes": "; ".join(cell.notes)}
+        for _, cell in steps
+    ]
+    notes = footnotes.lines + ["A dotted step is no like-for-like change with an interval."] * any(
+        cell.verdict == "rough" for _, cell in shown
+    )
+    measured = [cell.row for _, cell in shown if cell.row.value > 0]
+    return Chart(f"{name}: {title(about)}", conditions(measured), table, draw if measured else None, notes, [1.7])
+
+
+def history(inputs: Inputs) -> Iterator[list[Chart]]:
+    """Each card that went through several drivers, with the figures that changed first."""
+    table = inputs.table[(inputs.table.started != "") & (inputs.table.backend != "cpu")]
+    table = table[table.groupby(["device", "card", "backend"]).driver.transform("nunique") > 1]
+    cards: dict[tuple[str, int], list[dict[str, list[Cell]]]] = defaultdict(list)
+    for block in headline(compare(Inputs(table, [], []), history=True).blocks) if len(table) else []:
+        found: dict[Any, dict[str, list[Cell]]] = defaultdict(lambda: defaultdict(list))
+        for cell in block.cells.values():
+            found[cell.row.device, cell.row.card][cell.row.backend].append(cell)
+        for card, lines in found.items():
+            if max(map(len, lines.values())) > 1:
+                cards[card].append(lines)
+
+    def steady(lines: dict[str, list[Cell]]) -> bool:
+        every = [cell for line in lines.values() for cell in line]
+        return not any(cell.verdict in ("slower", "faster") or cell.row.status in FAILED for cell in every)
+
+    for (device, index), figures in cards.items():
+        name = f"{device}, card {index}" if sum(device == other for other, _ in cards) > 1 else device
+        yield [_history(name, lines) for lines in sorted(figures, key=steady)]

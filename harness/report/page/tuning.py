@@ -1,0 +1,91 @@
+"""The tuning landscape. A search visits only part of the grid, so each parameter gets its own profile."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from matplotlib.axes import Axes
+
+from harness.analysis.findings import title
+from harness.analysis.subjects import Subject
+from harness.report.console import number
+from harness.report.page.chart import FAINT, INK, Chart, api, colour, look, short
+from harness.runs.records import APIS, TIME_UNITS, Trial, format_config
+
+MEANINGS = {"WG": "work-group size", "VEC": "vector width", "GRAIN": "granularity"}
+MOST_ROWS = 200
+
+
+def _speeds(trials: Sequence[Trial], unit: str) -> list[tuple[Trial, float]]:
+    """In percent of the same API's best, as a trial is too short to set one API against the other."""
+    speeds = [(t, 1 / t.value if unit in TIME_UNITS else t.value) if t.value else (t, 0) for t in trials]
+    best = {t.backend: speed for t, speed in sorted(speeds, key=lambda pair: pair[1])}
+    return [(t, speed and 100 * speed / best[t.backend]) for t, speed in speeds]
+
+
+def _landscape(name: str, row: Any, trials: Sequence[Trial], grid: dict[str, list[int]]) -> Chart:
+    speeds = _speeds(trials, row.unit)
+
+    def draw(axes: Axes) -> None:
+        xs: dict[tuple[str, int], float] = {}
+        for gaps, (key, values) in enumerate(grid.items()):
+            start = len(xs) + gaps
+            xs |= {(key, value): start + place for place, value in enumerate(values)}
+            middle = start + (len(values) - 1) / 2
+            axes.text(middle, 105, short(key, 10), ha="center", size=8.5, weight="bold")
+            if gaps:
+                axes.axvline(start - 1, color=FAINT, linewidth=0.6)
+        for backend, shift in zip(APIS, (-0.15, 0.15), strict=True):
+            own = [(key, speed) for t, speed in speeds if t.backend == backend and speed for key in t.config.items()]
+            if not (own := [(key, speed) for key, speed in own if key in xs]):
+                continue
+            dots = [xs[key] + shift for key, _ in own], [speed for _, speed in own]
+            axes.plot(*dots, "o", color=colour(backend), alpha=0.4, markersize=3, mew=0)
+            best = dict(sorted(own))
+            for parameter in grid:
+                keys = [key for key in best if key[0] == parameter]
+                axes.plot([xs[key] + shift for key in keys], [best[key] for key in keys], **look(backend), lw=1.2)
+        if lost := {xs[key] for t, speed in speeds if not speed for key in t.config.items() if key in xs}:
+            axes.plot(sorted(lost), [4] * len(lost), "x", color=INK, label="a trial gave no figure")
+        shown = list(xs)[:: 1 + len(xs) // 26]
+        axes.set_xticks([xs[key] for key in shown], [str(value) for _, value in shown], size=8)
+        axes.tick_params("x", labelrotation=90 * (len(xs) > 6))
+        axes.set(ylim=(0, 114), yticks=[0, 25, 50, 75, 100], ylabel="% of each API's best")
+        axes.grid(axis="y")
+
+    table = [
+        {
+            "API": api(t.backend),
+            "configuration": format_config(t.config),
+            "of best": f"{number(speed)}%" if speed else t.status,
+            "notes": short(t.reason, 300),
+        }
+        for t, speed in sorted(speeds, key=lambda pair: -pair[1])[:MOST_ROWS]
+    ]
+    notes = ["; ".join(f"{key}: {MEANINGS[key]}" for key in grid if key in MEANINGS)]
+    subtitle = "Dots are the search's trials; lines join the best at each value"
+    return Chart(f"{name}: {title(row)}", subtitle, table, draw, notes, [1.6], left=0.6)
+
+
+def tuning(subjects: Sequence[Subject]) -> Iterator[list[Chart]]:
+    """Each card's kernels, from the latest run that tried several configurations."""
+    charts: dict[str, dict[tuple[Any, ...], Chart]] = defaultdict(dict)
+    for subject in reversed(subjects):
+        if not subject.stored:
+            continue
+        run, card = subject.stored
+        searches = defaultdict(list)
+        for t in run.all(Trial):
+            if t.card == card.index and t.stage == "search" and t.backend in APIS:
+                searches[t.benchmark, t.variant, t.size].append(t)
+        rows = subject.rows
+        for row in rows[rows.metric.isin(["bandwidth", "throughput", "time"]) & rows.x.isna()].itertuples():
+            trials = searches.pop(key := (row.benchmark, row.variant, row.size), [])
+            tried = defaultdict(set)
+            for parameter, value in (item for t in trials for item in t.config.items()):
+                tried[parameter].add(value)
+            grid = {parameter: sorted(values) for parameter, values in tried.items() if len(values) > 1}
+            if grid and key not in charts[subject.name]:
+                charts[subject.name][key] = _landscape(subject.name, row, trials, grid)
+    for name in dict.fromkeys(subject.name for subject in subjects):
+        yield list(charts[name].values())

@@ -1,0 +1,1 @@
+"""Fourier transforms by our own kernels, by the device's library and by the CPU's."""

@@ -1,0 +1,1 @@
+"""Kernel pairs, built in or a user's: tuned, then timed by the device."""

@@ -1,0 +1,44 @@
+"""What the built-in declarations share."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from harness.declare.benchmark import Benchmark, Grid
+from harness.declare.sources import builtin
+from harness.runs.records import Config
+
+# Large arrays repeat one random block. Its length is 32 times a prime: a whole number of vectors,
+# yet no divisor of a power of two, so an index that wraps or is off by a stride reads other values.
+PERIOD = 32 * 2039
+
+# The search starts from the first value of each parameter.
+GROUP_SIZES = (256, 64, 128, 512, 1024)
+STREAM_SPACE = {"WG": GROUP_SIZES, "VEC": (4, 1, 2, 8), "GRAIN": (1, 2, 4, 8, 32)}
+
+
+def pair(stem: str) -> partial[Benchmark]:
+    """`Benchmark`, for the sources kernels_cl/STEM.cl and kernels_cu/STEM.cu, on repeating data."""
+    return partial(Benchmark, opencl=builtin(stem, "opencl"), cuda=builtin(stem, "cuda"), repeat=True, grid=blocks)
+
+
+def blocks(n: int, config: Config) -> Grid:
+    """Enough work-groups for n elements."""
+    return Grid(-(-n // (config["WG"] * config["VEC"] * config["GRAIN"])), config["WG"])
+
+
+def random_words(rng: np.random.Generator, n: int) -> NDArray[np.uint32]:
+    return rng.integers(0, 2**32, min(n, PERIOD), dtype=np.uint32)
+
+
+def repeated_sum(block: NDArray[Any], n: int) -> int:
+    """The sum modulo 2^32 of the block repeated to n elements."""
+    whole, rest = divmod(n, len(block))
+    return (whole * int(block.sum(dtype=np.uint64)) + int(block[:rest].sum(dtype=np.uint64))) % 2**32
+
+
+def whole_warps(n: int) -> int:
+    """n rounded up to a multiple of 32, for kernels that have no tail."""
+    return -(-n // 32) * 32

@@ -1,0 +1,1 @@
+"""How long a launch takes to start and to come back. docs/latency.md explains each figure."""

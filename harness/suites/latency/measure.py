@@ -1,0 +1,176 @@
+"""How long a launch takes to start and to come back. docs/latency.md explains each figure."""
+
+import secrets
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from functools import partial
+
+import numpy as np
+from msgspec.structs import replace
+
+from harness.backends.protocol import Launch
+from harness.errors import Unsupported, WrongResult
+from harness.runs.records import HOST_CLOCK, Measurement
+from harness.suites.catalog import Ref
+from harness.suites.latency import gpuclock
+from harness.worker.arrays import DeviceArray
+from harness.worker.cores import hopping
+from harness.worker.problem import Problem
+from harness.worker.rig import Rig
+from harness.worker.timer import on_host
+
+GPU_CLOCK = "GPU clock"
+STAMPED_BY = {"cuda": "CUPTI", "opencl": "OpenCL events"}
+INTERVALS = {
+    "queued_to_submit": (0, 1),
+    "submit_to_start": (1, 2),
+    "queued_to_start": (0, 2),
+    "start_to_end": (2, 3),
+}
+IDLE, FRESH = "after idle", "fresh buffers"
+IDLE_SECONDS = 0.002
+FRESH_SIZE = 2**18
+BURST = 100
+WARM_UP = 20
+HOPS = 16
+
+
+def blanks(variant: str, method: str, metrics: Iterable[str], informative: bool = False) -> list[Measurement]:
+    row = partial(Measurement, benchmark="latency", variant=variant, method=method, unit="us", informative=informative)
+    return [row(metric=metric, size=FRESH_SIZE if variant == FRESH else 0) for metric in metrics]
+
+
+def _filled(row: Measurement, nanoseconds: Iterable[int | None]) -> Measurement:
+    taken = list(nanoseconds)
+    kept = [ns / 1e9 for ns in taken if ns is not None and ns > 0]
+    if len(kept) * 2 < len(taken) or not kept:
+        reason = f"{len(taken) - len(kept)} of {len(taken)} samples were zero, negative or out of order"
+        return replace(row, status="skipped", reason=reason, rejected=len(taken) - len(kept))
+    return replace(row, samples=kept, rejected=len(taken) - len(kept))
+
+
+@contextmanager
+def _tiny_kernel(rig: Rig, count: int, warm_up: int = WARM_UP, **defines: int) -> Iterator[tuple[Launch, list[int]]]:
+    """A launch to make `count` times. Afterwards the list holds the GPU's time of each first instruction."""
+    kernel = rig.builtin("clock", "stamp", **defines, **({"NVIDIA": 1} if "ptx" in rig.side.features else {}))
+    log = DeviceArray(rig, "log", np.uint64, count + 1)
+    launch = rig.device.bind(kernel, (1,), (1,), [log.buffer, np.uint32(count)])
+    log.fill(np.zeros(count + 1, np.uint64))
+    for _ in range(warm_up):
+        on_host(rig.device, launch)
+    rig.device.write(log.buffer, np.zeros(1, np.uint64))
+    stamps: list[int] = []
+    yield launch, stamps
+    launches, *stamps[:] = log.read().tolist()
+    if launches != count:
+        raise WrongResult(f"{launches} of {count} launches ran")
+
+
+@contextmanager
+def _scenario(rig: Rig, variant: str, count: int) -> Iterator[tuple[Launch, Callable[[], object], list[int]]]:
+    """The launch, what to do before each one, and the stamps as from `_tiny_kernel`."""
+    if variant != FRESH:
+        with _tiny_kernel(rig, count) as (launch, stamps):
+            yield launch, partial(time.sleep, IDLE_SECONDS) if variant == IDLE else lambda: None, stamps
+        return
+    problem = Problem(rig, Ref("vector_add"), FRESH_SIZE, rotate=False)
+    [launch], [arrays] = problem.launches({"WG": 64, "VEC": 4, "GRAIN": 1}), problem.copies
+    inputs = [(arrays[name].buffer, np.resize(problem.given[name], FRESH_SIZE)) for name in "ab"]
+    on_host(rig.device, launch)
+    arrays["c"].poison()
+
+    def write() -> None:
+        for buffer, array in inputs:
+            rig.device.write(buffer, array)
+
+    yield launch, write, []
+    problem.verify([launch])
+
+
+@contextmanager
+def _unprofiled(rig: Rig) -> Iterator[None]:
+    rig.device.profile(False)
+    try:
+        yield
+    finally:
+        rig.device.profile(True)
+
+
+def round_trips(rig: Rig, rows: list[Measurement], count: int) -> list[Measurement]:
+    """Host call to completion and, given a second row, to the kernel's first instruction."""
+    trip, *start = rows
+    finish, now = rig.device.finish, time.perf_counter_ns
+    gpu, stay, warm_up = rig.side.kind == "gpu", -(-count // HOPS), rig.timer.gate(0)
+    calls, trips = [], []
+    ties: list[gpuclock.Tie] = []
+
+    def tie() -> None:
+        try:
+            ties.extend(gpuclock.tie(rig) for _ in start)
+        except Unsupported as reason:
+            start[0] = replace(start[0], status="skipped", reason=str(reason))
+
+    with _unprofiled(rig):
+        tie()
+        with _scenario(rig, trip.variant, count) as (launch, prepare, stamps), hopping(gpu) as hop:
+            for number in range(count):
+                if number % stay == 0:
+                    hop()
+                    for _ in range(WARM_UP):
+                        on_host(rig.device, warm_up)
+                prepare()
+                called = now()
+                launch()
+                finish()
+                trips.append(now() - called)
+                calls.append(called)
+        tie()
+    if len(ties) == 2:
+        delays = (gpuclock.to_host(stamp, *ties) - called for stamp, called in zip(stamps, calls, strict=True))
+        possible = (delay if delay <= whole else None for delay, whole in zip(delays, trips, strict=True))
+        start = [replace(_filled(start[0], possible), bound_us=max(t.error for t in ties) / 1e3)]
+    return [_filled(trip, trips), *start]
+
+
+def driver_stamps(rig: Rig, rows: list[Measurement], count: int) -> list[Measurement]:
+    if not rig.timer.trusted:
+        raise Unsupported("the driver's timer is absent or disagrees with the host's clock")
+    with _scenario(rig, rows[0].variant, count) as (launch, prepare, _):
+        stamps = rig.device.stamps(launch, prepare, count)
+    ordered = [s if 0 < s[0] <= s[1] <= s[2] <= s[3] else None for s in stamps]
+    spans = ((row, *INTERVALS[row.metric]) for row in rows)
+    return [_filled(row, [s and s[end] - s[begin] for s in ordered]) for row, begin, end in spans]
+
+
+def launch_interval(rig: Rig, rows: list[Measurement], count: int) -> list[Measurement]:
+    """The time for each of a burst of launches that nothing waits between."""
+    bursts, samples = max(count // 10, HOPS), []
+    with _unprofiled(rig), _tiny_kernel(rig, bursts * BURST) as (launch, _), hopping(rig.side.kind == "gpu") as hop:
+
+        def burst() -> None:
+            for _ in range(BURST):
+                launch()
+
+        for _ in range(bursts):
+            hop()
+            samples.append(on_host(rig.device, burst))
+    return [replace(rows[0], samples=samples, work=BURST)]
+
+
+def first_launch(rig: Rig, rows: list[Measurement], count: int) -> list[Measurement]:
+    """Of a kernel that no cache has seen. Some drivers finish compiling only now."""
+    with _unprofiled(rig), _tiny_kernel(rig, 1, warm_up=0, UNSEEN=secrets.randbits(30)) as (launch, _):
+        return [replace(rows[0], samples=[on_host(rig.device, launch)])]
+
+
+def plan(api: str, gpu_clock: bool) -> Iterator[tuple[Callable[..., list[Measurement]], list[Measurement]]]:
+    """Each of the functions above with the rows that it fills."""
+    for variant in ("", IDLE, FRESH):
+        start = blanks(variant, GPU_CLOCK, ["call_to_start"]) if gpu_clock and variant != FRESH else []
+        yield round_trips, blanks(variant, HOST_CLOCK, ["round_trip"]) + start
+    yield launch_interval, blanks("", HOST_CLOCK, ["launch_interval"])
+    yield first_launch, blanks("", HOST_CLOCK, ["first_launch"], informative=True)
+    # Idling is slow to sample, so the driver's stamps take it only where the GPU's clock cannot.
+    for variant in ("", FRESH) if gpu_clock else ("", IDLE, FRESH):
+        yield driver_stamps, blanks(variant, STAMPED_BY[api], INTERVALS, informative=api == "cuda")

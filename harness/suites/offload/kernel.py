@@ -1,0 +1,33 @@
+"""The kernel that `offload` runs on the GPU and on the CPU."""
+
+from typing import Any
+
+import numpy as np
+
+from harness.declare.benchmark import Input, Output, Scalar
+from harness.suites.kernels.common import PERIOD, STREAM_SPACE, pair
+
+SIZES = tuple(4**power for power in range(4, 13))
+
+
+def _data(n: int, rng: np.random.Generator) -> dict[str, Any]:
+    # Whole numbers this small make every order of evaluation exact.
+    a, b = rng.integers(0, 4000, (2, min(n, PERIOD)))
+    return {"a": a, "b": b, "c": a + b + a * b + 5, "n": n}
+
+
+offload = pair("offload")(
+    name="offload",
+    summary="c = a + b + a*b + 5 on the GPU against the CPU, and the break-even size",
+    arguments={
+        "a": Input(np.float32),
+        "b": Input(np.float32),
+        "c": Output(np.float32),
+        "n": Scalar(np.uint64),
+    },
+    data=_data,
+    work=lambda n: 12 * n,
+    unit="GB/s",
+    sizes=SIZES[-1:],
+    space=STREAM_SPACE,
+)

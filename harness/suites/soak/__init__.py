@@ -1,0 +1,1 @@
+"""Sustained load with every result checked."""

@@ -1,0 +1,151 @@
+"""Sustained load with every result checked: integers through memory, and floats through the arithmetic units."""
+
+import hashlib
+import time
+from collections import Counter
+from statistics import median
+
+import numpy as np
+from numpy.typing import NDArray
+
+from harness.errors import WrongResult
+from harness.runs.records import Soak
+from harness.suites.kernels.common import random_words
+from harness.worker.arrays import DeviceArray, compare
+from harness.worker.rig import Rig
+from harness.worker.timer import on_host
+
+LOAD_SECONDS = 0.025
+FACTOR, TERM = 0x2C9277B5, 0xAC564B05
+GROUP, SUMMED = 64, 64 * 4 * 64  # work-items in a group; elements behind each partial sum
+STEPS, SHEAR = 1024, np.float32(0.3)
+
+
+class MemoryLoad:
+    """Stirs an array in place. Its partial sums follow the same recurrence, which the host can keep up with."""
+
+    def __init__(self, rig: Rig, size: int, seconds: float) -> None:
+        self.device, self.block = rig.device, random_words(rig.rng(), size)
+        self.state = DeviceArray(rig, "state", np.uint32, size)
+        self.edges = np.append(np.arange(0, size, SUMMED), size)
+        self.sums = DeviceArray(rig, "sums", np.uint32, len(self.edges) - 1)
+        stir, n = rig.builtin("soak", "stir", STEPS=STEPS), np.uint64(size)
+        group = min(256, stir.max_group_size)
+        args = [self.state.buffer, np.uint32(FACTOR), np.uint32(TERM), n]
+        self.stir = self.device.bind(stir, (-(-size // 4 // group),), (group,), args)
+        reduction = rig.builtin("reduction", "reduction", VEC=4, GRAIN=64)
+        args = [self.state.buffer, self.sums.buffer, n, np.uint32(0)]
+        self.add_up = self.device.bind(reduction, (self.sums.length,), (GROUP,), args)
+        self._restart()
+        self.passes = max(1, int(seconds / min(on_host(self.device, self.stir) for _ in range(3))))
+        self.work = (8 * self.passes + 4) * size
+        self._restart()
+
+    def _restart(self) -> None:
+        self.state.fill(self.block)
+        prefix = np.append(np.uint32(0), self.block.cumsum(dtype=np.uint32))
+        whole, rest = np.divmod(self.edges, len(self.block))
+        self.expected = np.diff(whole.astype(np.uint32) * prefix[-1] + prefix[rest])
+        self.counts = np.diff(self.edges).astype(np.uint32)
+
+    def launch(self) -> None:
+        factor, term = 1, 0
+        for _ in range(self.passes):
+            self.stir()
+            factor, term = factor * FACTOR % 2**32, (term * FACTOR + TERM) % 2**32
+        self.add_up()
+        self.expected = self.expected * np.uint32(factor) + self.counts * np.uint32(term)
+
+    def check(self) -> str:
+        if (wrong := np.flatnonzero(self.sums.read() != self.expected)).size:
+            self._restart()
+            first, last = self.edges[wrong[0]], self.edges[wrong[0] + 1] - 1
+            raise WrongResult(f"integers are wrong in {wrong.size} places, first among elements {first} to {last}")
+        return "exact"
+
+
+def orbit(start: NDArray[np.float32]) -> NDArray[np.float32]:
+    """What fused multiply-adds give: each product is exact in double precision, and rounded once."""
+    x, y = start, np.ones_like(start)
+    for _ in range(STEPS // 2):
+        x = (float(SHEAR) * y.astype(np.float64) + x).astype(np.float32)
+        y = (-float(SHEAR) * x.astype(np.float64) + y).astype(np.float32)
+    return x
+
+
+class ArithmeticLoad:
+    def __init__(self, rig: Rig, seconds: float) -> None:
+        self.device, size = rig.device, min(2**19, 4096 * rig.side.compute_units)
+        start = rig.rng().random(4093, np.float32)
+        self.expected = np.resize(orbit(start), size)
+        self.start, self.out = DeviceArray(rig, "in", np.float32, size), DeviceArray(rig, "floats", np.float32, size)
+        self.start.fill(start)
+        kernel = rig.builtin("soak", "orbit", STEPS=STEPS)
+        laps = 1
+        while True:
+            args = [self.start.buffer, self.out.buffer, SHEAR, np.float32(0), np.uint32(laps), np.uint64(size)]
+            self.orbit = self.device.bind(kernel, (size // GROUP,), (GROUP,), args)
+            if min(on_host(self.device, self.orbit) for _ in range(2)) > seconds / 2:
+                break
+            laps *= 2
+        self.work = 2 * STEPS * size * laps
+        self.usual: NDArray[np.float32] | None = None
+        self.grade = self.answer = ""
+
+    def launch(self) -> None:
+        self.out.poison()
+        self.orbit()
+
+    def check(self) -> str:
+        got = self.out.read(0, self.out.length)
+        if self.usual is None:
+            compare("floats", got, self.expected, 0, 2 * STEPS * float(np.finfo(np.float32).eps))
+            self.usual, self.grade = got.copy(), "exact" if (got == self.expected).all() else "rounded"
+            self.answer = hashlib.sha256(got.tobytes()).hexdigest()[:16]
+        # The same kernel on the same input rounds the same way each time. Any change is a fault, however small.
+        compare("floats", got, self.usual, 0, 0)
+        return self.grade
+
+
+class Soaker:
+    def __init__(self, rig: Rig, size: int, seconds: float = LOAD_SECONDS) -> None:
+        self.rig, self.memory, self.arithmetic = rig, MemoryLoad(rig, size, seconds), ArithmeticLoad(rig, seconds)
+        self.loads: list[MemoryLoad | ArithmeticLoad] = [self.memory, self.arithmetic]
+
+    def spell(self, seconds: float) -> Soak:
+        """At least one iteration of both loads."""
+        deadline, device = time.monotonic() + seconds, self.rig.device
+        grades: Counter[str] = Counter()
+        rates: tuple[list[float], list[float]] = [], []
+        reason = ""
+        while not grades or time.monotonic() < deadline:
+            for load, seen in zip(self.loads, rates, strict=True):
+                seen.append(load.work / on_host(device, load.launch) / 1e9)
+                try:
+                    grades[load.check()] += 1
+                except WrongResult as wrong:
+                    grades["wrong"] += 1
+                    reason = reason or str(wrong)
+        return Soak(
+            card=0,
+            backend=self.rig.side.backend,
+            seconds=0,
+            status="wrong" if reason else "ok",
+            reason=reason,
+            exact=grades["exact"],
+            rounded=grades["rounded"],
+            wrong=grades["wrong"],
+            gbps=median(rates[0]),
+            gflops=median(rates[1]),
+            answer=self.arithmetic.answer,
+            sensors=self.rig.sensors(),
+        )
+
+
+_soakers: list[Soaker] = []
+
+
+def spell(rig: Rig, size: int, seconds: float) -> Soak:
+    if not _soakers:
+        _soakers.append(Soaker(rig, size))
+    return _soakers[0].spell(seconds)

@@ -1,0 +1,1 @@
+"""Settling a declaration's size and configuration on each API."""

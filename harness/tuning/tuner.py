@@ -1,0 +1,154 @@
+"""Tuning one benchmark at one size, on each API by itself."""
+
+import math
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from harness.errors import FAILED, Crashed, Failure, Hung, Unsupported, WrongResult
+from harness.lanes.lane import Lane
+from harness.runs.records import Config, Line, Power, Trial, figure, format_config
+from harness.suites.catalog import Ref
+from harness.tuning import search
+from harness.tuning import trials as kernels
+
+FINALISTS = 3
+HOPELESS = 3  # failures in a row, before any configuration has worked
+MOST_LOST_WORKERS = 4
+# Seconds of search on one API, by kind of device and by --quick.
+BUDGET = {("gpu", False): 0.5, ("gpu", True): 0.2, ("cpu", False): 2.5, ("cpu", True): 0.0}
+
+
+def patience(ref: Ref, size: int) -> float:
+    """Seconds beyond the timeout that a large problem may take to build and to check."""
+    return sum(ref.benchmark.buffers(size)) / 1e8
+
+
+@dataclass
+class Tuner:
+    lane: Lane
+    ref: Ref
+    size: int
+    configs: list[Config]
+    record: Callable[[Line], None]
+    timings: list[tuple[float, Config]] = field(default_factory=list)
+    failures: list[tuple[Failure, Config]] = field(default_factory=list)
+
+    @property
+    def ranked(self) -> list[Config]:
+        return [config for _, config in sorted(self.timings, key=lambda timing: timing[0])]
+
+    def _note(self, config: Config, stage: Literal["search", "final"], outcome: float | Failure) -> None:
+        lane, benchmark = self.lane, self.ref.benchmark
+        trial = Trial(
+            card=lane.card,
+            backend=lane.backend,
+            benchmark=benchmark.name,
+            variant=benchmark.variant,
+            size=self.size,
+            config=config,
+            stage=stage,
+        )
+        if isinstance(outcome, Failure):
+            trial.status, trial.reason = outcome.status, str(outcome)[:4000]
+            self.failures.append((outcome, config))
+        else:
+            trial.value = figure(outcome, benchmark.work(self.size), benchmark.unit)
+            self.timings.append((outcome, config))
+        self.record(trial)
+
+    def _try(self, config: Config, final: bool = False) -> None:
+        outcome: float | Failure
+        try:
+            outcome = self.lane.call(patience(self.ref, self.size), kernels.trial, self.ref, self.size, config, final)
+        except Failure as failure:
+            outcome = failure
+        self._note(config, "final" if final else "search", outcome)
+
+    def _hopeless(self) -> bool:
+        failures = [failure for failure, _ in self.failures if failure.status in FAILED]
+        lost = sum(2 if isinstance(failure, Hung) else isinstance(failure, Crashed) for failure in failures)
+        if self.lane.given_up:
+            return True
+        if self.lane.options.exhaustive:
+            return not self.timings and lost >= MOST_LOST_WORKERS
+        return lost >= MOST_LOST_WORKERS if self.timings else len(failures) >= HOPELESS or lost >= 2
+
+    def explore(self) -> None:
+        lane, space = self.lane, self.ref.benchmark.space
+        assert lane.side
+        untried = list(self.configs)
+        budget = math.inf if lane.options.exhaustive else BUDGET[lane.side.kind, lane.options.quick]
+        deadline = math.inf
+        free = space.keys() - self.ref.benchmark.defines_for(lane.side.backend, untried[0]).keys()
+        upcoming = [search.starting_point(space, untried)]
+        while upcoming and not self._hopeless() and time.monotonic() < deadline:
+            config = upcoming[0]
+            untried.remove(config)
+            self._try(config)
+            if self.timings:
+                deadline = min(deadline, time.monotonic() + budget)
+            if lane.options.exhaustive:
+                upcoming = untried
+            elif self.timings and lane.side.kind == "gpu":
+                upcoming = search.neighbours(space, self.ranked[0], untried, free)
+            elif self.timings:
+                # A CPU's driver compiles again for each work-group size, which also matters least there.
+                best = self.ranked[0]
+                near = search.neighbours(space, best, untried, set())
+                upcoming = sorted(near, key=lambda other: any(other[name] != best[name] for name in free))
+            else:
+                upcoming = search.by_distance(space, config, untried)
+
+    def decide(self, rivals: Sequence[Config]) -> Config:
+        """Time the best few again, with the other API's best, so that luck in the search is no difference."""
+        failed = [config for _, config in self.failures]
+        finalists = self.ranked[: 1 if self.lane.options.quick else FINALISTS]
+        reserves = [config for config in self.ranked if config not in finalists][:FINALISTS]
+        if finalists:
+            finalists += [c for c in rivals if c in self.configs and c not in finalists and c not in failed]
+        if len(finalists) > 1:
+            self.timings = []
+            for config in finalists:
+                self._try(config, final=True)
+        for config in self.ranked + [config for config in reserves if config not in finalists]:
+            try:
+                self.lane.call(patience(self.ref, self.size), kernels.verify, self.ref, self.size, config)
+            except Failure as failure:
+                self._note(config, "final", failure)
+            else:
+                return config
+        raise self._worst()
+
+    def _worst(self) -> Failure:
+        order = [WrongResult, Crashed, Hung, Failure, Unsupported]
+        failure, config = min(self.failures, key=lambda item: order.index(type(item[0])))
+        named = config and type(failure) is not Failure and not self.lane.given_up
+        return type(failure)(f"{failure} (with {format_config(config)})") if named else failure
+
+    def draw_power(self, config: Config) -> None:
+        lane, benchmark = self.lane, self.ref.benchmark
+        seconds = next((seconds for seconds, tried in self.timings if tried == config), None)
+        if seconds is None:  # a reserve won, after the finalists failed
+            return
+        try:
+            value, watts = lane.call(
+                patience(self.ref, self.size), kernels.sustain, self.ref, self.size, config, seconds
+            )
+        except Unsupported:
+            return
+        except Failure as failure:
+            self._note(config, "final", failure)
+            return
+        self.record(
+            Power(
+                card=lane.card,
+                backend=lane.backend,
+                benchmark=benchmark.name,
+                variant=benchmark.variant,
+                size=self.size,
+                value=value,
+                watts=watts,
+            )
+        )
