@@ -5,18 +5,32 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from harness.api import load, run
-    from harness.declare.benchmark import Benchmark, Grid, Input, Output, Partials, Scalar, Updated
+    from harness.declare.benchmark import (
+        Benchmark,
+        Carried,
+        Grid,
+        Input,
+        Output,
+        Partials,
+        Scalar,
+        Scratch,
+        Stage,
+        Updated,
+    )
     from harness.errors import InputError
 
 __version__ = "0.1.0"
 __all__ = [
     "Benchmark",
+    "Carried",
     "Grid",
     "Input",
     "InputError",
     "Output",
     "Partials",
     "Scalar",
+    "Scratch",
+    "Stage",
     "Updated",
     "load",
     "run",

@@ -7,7 +7,7 @@ from typing import Literal, TypedDict, Unpack
 import pandas as pd
 
 from harness.analysis.inputs import read_inputs
-from harness.analysis.table import summarize
+from harness.analysis.table import figures_of, frame
 from harness.errors import InputError
 from harness.runner.options import make_options
 from harness.runner.session import run_benchmarks
@@ -40,7 +40,7 @@ def run(
     A figure that failed is a row whose `status` is not "ok". `attrs["path"]` is the run file.
     """
     stored = run_benchmarks(make_options({"names": names, **options}), Path(out))
-    table = summarize(stored)
+    table = frame(figures_of(stored))
     table.attrs["path"] = stored.path
     return table
 
@@ -49,4 +49,4 @@ def load(*paths: str | PathLike[str]) -> pd.DataFrame:
     """Anything that `gpu-harness compare` reads, as one table."""
     if not paths or not all(isinstance(path, str | PathLike) for path in paths):
         raise InputError("load takes one path or more, each as an argument of its own: load(*paths)")
-    return read_inputs([Path(path) for path in paths]).table
+    return frame(read_inputs([Path(path) for path in paths]).figures)

@@ -1,54 +1,46 @@
-"""From which size a device beats the CPU, in `fft` and `offload`."""
+"""From which size a device beats the CPU."""
 
+from collections.abc import Iterable
 from itertools import groupby
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import pandas as pd
-
-from harness.analysis.stats import differs, ratio
-from harness.analysis.table import estimate_of
-from harness.runs.records import HOST_CLOCK
+from harness.analysis.difference import FLOORS, weigh
+from harness.analysis.subjects import grouped
+from harness.runs.figure import Figure
 from harness.sizes import format_size
+
+Curve = dict[tuple[int, str], Figure]  # by size and variant
 
 
 class BreakEven(NamedTuple):
-    """`resident` and `with_transfers` are the device's rows at the size from which it wins, or None."""
+    """`resident` and `with_transfers` are the device's figures at the size from which it wins."""
 
     benchmark: str
-    family: str
-    resident: Any
-    with_transfers: Any
+    curve: str
+    resident: Figure | None
+    with_transfers: Figure | None
     sentence: str
 
     def __str__(self) -> str:
-        return f"{self.benchmark} {self.family}".strip() + f": {self.sentence}"
+        return f"{self.benchmark} {self.curve}".strip() + f": {self.sentence}"
 
 
-def family(variant: str) -> str:
-    """Transforms that differ only in size."""
-    if len(variant.split()) < 2:
-        return variant
-    kind, *shape, precision = variant.split()
-    return f"{'real 2-D' if kind == 'real' else 'complex batched' if len(shape) > 1 else 'complex 1-D'}, {precision}"
+def fastest(figures: Iterable[Figure], metric: str, on_cpu: bool) -> Curve:
+    chosen = (f for f in figures if f.ok and f.metric == metric and (f.backend == "cpu") == on_cpu)
+    return {(f.size, f.variant): f for f in sorted(chosen, key=lambda f: -f.value)}
 
 
-def fastest(rows: pd.DataFrame) -> dict[tuple[int, str], Any]:
-    """The fastest verified row for each size and variant."""
-    ordered = rows[rows.status == "ok"].sort_values("value", ascending=False)
-    return {(row.size, row.variant): row for row in ordered.itertuples()}
+def _size(f: Figure) -> str:
+    return f.point or f"{format_size(f.size)} elements"
 
 
-def _size(row: Any) -> str:
-    return " ".join(row.variant.split()[1:-1]) or f"{format_size(row.size)} elements"
-
-
-def _wins(device: dict[tuple[int, str], Any], cpu: dict[tuple[int, str], Any]) -> tuple[Any, str]:
-    """The last unbroken stretch of sizes at which the device is really faster: its first row, and in words."""
+def _wins(device: Curve, cpu: Curve) -> tuple[Figure | None, str]:
+    """The last unbroken stretch of sizes at which the device is faster: its first figure, and in words."""
     sizes = sorted(device.keys() & cpu.keys())
 
     def wins(key: tuple[int, str]) -> bool:
-        speedup = ratio(estimate_of(cpu[key]), estimate_of(device[key]))
-        return speedup.value > 1.05 and differs(speedup, HOST_CLOCK) is not False
+        found = weigh(device[key], cpu[key])
+        return found.word == "faster" or (found.word == "rough" and found.speed.value > 1 + FLOORS["host"])
 
     stretches = [list(keys) for won, keys in groupby(sizes, wins) if won]
     if not stretches:
@@ -61,19 +53,18 @@ def _wins(device: dict[tuple[int, str], Any], cpu: dict[tuple[int, str], Any]) -
     return first, f"from {_size(first)} up"
 
 
-def break_evens(table: pd.DataFrame) -> list[BreakEven]:
-    """The device's fastest implementation against the CPU's fastest. `table` has one card of one run."""
+def break_evens(figures: Iterable[Figure]) -> list[BreakEven]:
+    """The device's fastest implementation against the CPU's fastest, for one card in one run."""
     found = []
-    rows = table[table.benchmark.isin(["fft", "offload"])]
-    for (benchmark, name), group in rows.groupby([rows.benchmark, rows.variant.map(family)], sort=False):
-        cpu = fastest(group[(group.backend == "cpu") & (group.metric == "call")])
-        resident, whole = (
-            fastest(group[(group.backend != "cpu") & (group.metric == m)]) for m in ("call", "end_to_end")
-        )
+    for key, group in grouped(
+        (f for f in figures if f.view == "against_cpu"), lambda f: (f.benchmark, f.curve)
+    ).items():
+        cpu = fastest(group, "call", on_cpu=True)
+        resident, whole = (fastest(group, metric, on_cpu=False) for metric in ("call", "end_to_end"))
         if cpu.keys() & resident.keys():
             (alone, where), (moved, where_moved) = _wins(resident, cpu), _wins(whole, cpu)
             sentence = f"on resident data the device clearly beats the CPU {where}; with transfers, {where_moved}"
             if not alone and not moved:
                 sentence = "the device does not clearly beat the CPU at the sizes measured"
-            found.append(BreakEven(benchmark, name, alone, moved, sentence))
+            found.append(BreakEven(*key, alone, moved, sentence))
     return found

@@ -1,52 +1,68 @@
 """Cards that differ from their identical peers by more than measuring, tuning or the usual scatter explains."""
 
-import numpy as np
-import pandas as pd
-from scipy.special import chdtri, ndtri, stdtrit
+import math
+from collections.abc import Iterator, Sequence
+from statistics import median
+from typing import NamedTuple
 
-from harness.analysis.gate import FALSE_ALARM
-from harness.analysis.stats import MEDIAN_ERROR
+from msgspec.structs import replace
+from scipy.special import ndtri
 
-PEERS = ["model", "api", "driver", "like"]
+from harness.analysis.difference import unlike, weigh
+from harness.analysis.fleet import Host, Reading
+from harness.analysis.subjects import grouped
+
 FEWEST = 3  # of two cards, neither is the odd one
+FALSE_ALARM = 0.01  # over the whole fleet
 MAD_TO_SIGMA = 1.4826
-# A median tells about as much of a variance as the mean of this share of the values.
-MEDIAN_EFFICIENCY = 0.37
 
 
-def testable(readings: pd.DataFrame) -> pd.DataFrame:
-    """The readings that have a spread and enough peers. `group` numbers the peers."""
-    t = readings[readings.rounds > 1]
-    t = t.assign(group=t.groupby(PEERS).ngroup())
-    t = t.assign(cards=t.groupby("group").speed.transform("size"))
-    return t[t.cards >= FEWEST]
+class Outlier(NamedTuple):
+    reading: Reading
+    speed: float  # against the median of the peers
+    cards: int
+    doubt: str  # empty if it is confirmed
 
 
-def outliers(t: pd.DataFrame) -> pd.DataFrame:
-    """Of the `testable` readings, with `ratio` to the peers' median speed and `doubt`, empty if it is confirmed."""
-    if t.empty:
-        return t.assign(ratio=1.0, doubt="")
+def peers_of(hosts: Sequence[Host]) -> list[list[Reading]]:
+    """Comparable figures of cards of one build, under one driver."""
+    found = []
+    readings = (reading for host in hosts for reading in host.readings)
+    for rest in grouped(readings, lambda r: (r.build, r.figure.driver, r.figure.slot)).values():
+        while rest:
+            like = [not unlike(r.figure, rest[0].figure) for r in rest]
+            found.append([r for r, alike in zip(rest, like, strict=True) if alike])
+            rest = [r for r, alike in zip(rest, like, strict=True) if not alike]
+    return found
 
-    def typical(values: pd.Series, *among: pd.Series) -> pd.Series:
-        return values.groupby(list(among or [t.group])).transform("median")
 
-    gap = t.speed - typical(t.speed)
-    limit = np.log1p(t.threshold / 100)
-    tail = FALSE_ALARM / len(t) / 2
+def testable(groups: Sequence[list[Reading]]) -> list[list[Reading]]:
+    with_intervals = ([r for r in peers if r.figure.rounds > 1] for peers in groups)
+    return [peers for peers in with_intervals if len(peers) >= FEWEST]
 
-    # Five rounds say little of a card's noise. Take the most of: its own, its peers', and its peers' scaled
-    # by how noisy this card is over all its figures.
-    own, freedom = t.spread**2, t.rounds - 1
-    scaled = own * freedom / chdtri(freedom, 0.5)  # so that the median is the variance
-    pooled = typical(scaled).clip(lower=1e-18)
-    noise = np.maximum(own, pooled * typical(scaled / pooled, t.host, t.card).clip(lower=1))
-    error = MEDIAN_ERROR * np.sqrt((noise + MEDIAN_ERROR**2 * pooled / t.cards) / t.rounds)
-    real = gap.abs() - limit > -stdtrit(np.maximum(freedom, MEDIAN_EFFICIENCY * freedom * t.cards), tail) * error
-    unusual = gap.abs() > -ndtri(tail) * MAD_TO_SIGMA * typical(gap.abs())
 
-    # Tuning is a measurement too. The gap must hold against the cards that came to the same configuration.
-    alike = t.groupby(["group", "config"]).speed.transform("size")
-    holds = (t.speed - typical(t.speed, t.group, t.config)) * np.sign(gap) > limit * np.where(alike == 2, 0.5, 1)
-    doubt = np.where(holds, "", "it was tuned to " + t.config + ", so the tuning may be the cause; retry with --config")
-    doubt = np.where(t.busy, "it was busy with other work", doubt)
-    return t.assign(ratio=np.exp(gap), doubt=doubt)[real & unusual]
+def outliers(groups: Sequence[list[Reading]]) -> Iterator[Outlier]:
+    """Among `testable` groups."""
+    sigmas = -ndtri(FALSE_ALARM / 2 / max(1, sum(map(len, groups))))
+    for peers in groups:
+        figures = [r.figure for r in peers]
+        value, spread = median(f.value for f in figures), median(f.spread for f in figures)
+        extremes = {"lowest": median(f.lowest for f in figures), "highest": median(f.highest for f in figures)}
+        typical = replace(
+            figures[0], value=value, spread=spread, rounds=sum(f.rounds for f in figures) // 2, **extremes
+        )
+        gaps = [math.log(f.value / value) for f in figures]
+        usual = sigmas * MAD_TO_SIGMA * median(map(abs, gaps))
+        for reading, f, gap in zip(peers, figures, gaps, strict=True):
+            limit = 1 + reading.threshold
+            if abs(gap) <= max(usual, math.log(limit)):
+                continue
+            # A few rounds may agree by luck, so a card is taken to be no steadier than its peers.
+            speed = weigh(replace(f, spread=max(f.spread, spread)), typical).sure
+            if 1 / limit <= speed.high and speed.low <= limit:
+                continue
+            # Tuning is a measurement too. The gap must hold against the cards that came to the same configuration.
+            alike = [other.value for other in figures if other.config == f.config and other is not f]
+            holds = alike and math.log(f.value / median(alike)) * math.copysign(1, gap) > math.log(limit)
+            doubt = "" if holds else f"it was tuned to {f.config}, so the tuning may be the cause; retry with --config"
+            yield Outlier(reading, speed.value, len(peers), "it was busy with other work" if reading.busy else doubt)

@@ -1,51 +1,63 @@
 """A card's runs in order of time, merged into one series for each driver that it went through."""
 
-from collections import defaultdict
 from collections.abc import Sequence
-from itertools import groupby
-from typing import Any
+from itertools import groupby, pairwise
 
-from harness.analysis.series import Series
+from msgspec.structs import replace
+
+from harness.analysis.card import pair_cards, same_host
+from harness.analysis.difference import unlike
+from harness.analysis.series import Series, split
 from harness.analysis.stats import estimate, interval
+from harness.analysis.subjects import Subject, grouped
 from harness.errors import FAILED
+from harness.runs.figure import Figure
 
 # With fewer runs than this, their scatter gives no useful interval, and the last run speaks for the driver.
 ENOUGH_RUNS = 3
 
 
-def lineage(series: Series) -> tuple[Any, ...]:
-    about = series.about
-    return about.device, about.card if about.started else 0, about.backend, about.origin
+def lives(subjects: Sequence[Subject]) -> list[list[Subject]]:
+    """Each card's subjects, in order of time."""
+    found: list[list[Subject]] = []
+    for together in grouped(sorted(subjects, key=lambda s: s.started), lambda s: s.source).values():
+        host = together[0].host
+        known = [life for life in found if all(same_host(s.host, host) for s in life)]
+        known.sort(key=lambda life: life[-1].host != host)
+        paired = pair_cards([s.card for s in together], [life[-1].card for life in known])
+        for place, subject in enumerate(together):
+            if place in paired:
+                known[paired[place]].append(subject)
+            else:
+                found.append([subject])
+    return found
 
 
-def by_driver(series: Sequence[Series]) -> list[Series]:
-    lines = defaultdict(list)
-    for s in series:
-        if s.about.backend != "cpu":
-            lines[lineage(s)].append(s)
-    return [
-        _merged(list(period))
-        for line in lines.values()
-        for _, period in groupby(sorted(line, key=lambda s: s.about.started), key=lambda s: s.about.driver)
-    ]
+def by_driver(life: Sequence[Subject]) -> list[Series]:
+    series = [s for subject in life for s in split(subject) if s.about.backend != "cpu"]
+    found = []
+    for line in grouped(series, lambda s: (s.about.backend, s.about.origin)).values():
+        periods = [_merged(list(period)) for _, period in groupby(line, lambda s: (s.about.driver, s.about.device))]
+        for before, now in pairwise(periods):
+            now.before = before
+        found += periods
+    return found
 
 
 def _merged(period: list[Series]) -> Series:
-    figures = defaultdict(list)
-    for row in (row for s in period for row in s.rows):
-        figures[row.benchmark, row.variant, row.size, row.metric, row.method, row.library].append(row)
-    return Series([_over_runs(rows) for rows in figures.values()], period[-1].facts, runs=len(period))
+    figures = grouped((f for s in period for f in s.figures), lambda f: (f.what, f.size, f.method))
+    return Series(period[-1].subject, list(map(_over_runs, figures.values())), runs=len(period))
 
 
-def _over_runs(rows: list[Any]) -> Any:
+def _over_runs(figures: list[Figure]) -> Figure:
     """Rounds of one run share that day's luck, so here one run is one sample."""
-    if failed := [row for row in rows if row.status in FAILED]:
-        return failed[-1]._replace(reason=f"{len(failed)} of {len(rows)} runs: {failed[-1].reason}")
-    good = [row for row in rows if row.status == "ok"]
-    last = (good or rows)[-1]
-    values = [row.value for row in good if (row.math, row.source) == (last.math, last.source)]
+    if failed := [f for f in figures if f.status in FAILED]:
+        return replace(failed[-1], reason=f"{len(failed)} of {len(figures)} runs: {failed[-1].reason}")
+    good = [f for f in figures if f.ok]
+    last = (good or figures)[-1]
+    values = [f.value for f in good if not unlike(f, last)]
     if len(values) < ENOUGH_RUNS:
         return last
     middle = estimate(values)
-    share = last.peak_share * middle.value / last.value
-    return last._replace(**middle._asdict() | interval(middle)._asdict(), peak_share=share)
+    found = middle._asdict() | interval(middle)._asdict()
+    return replace(last, **found, lowest=min(values), highest=max(values), peak_share=middle.value / last.peak)

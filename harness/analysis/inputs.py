@@ -1,17 +1,15 @@
 """Runs, folders of runs and other tools' files as one table."""
 
-import gc
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import pandas as pd
 from msgspec.structs import replace
 
-from harness.analysis.table import frame, summarize
+from harness.analysis.table import figures_of
 from harness.errors import InputError
 from harness.importers.foreign import REFERENCE, read_foreign
-from harness.importers.rows import Row
+from harness.runs.figure import Figure
 from harness.runs.records import Measurement
 from harness.runs.store import Run, read_run
 
@@ -22,38 +20,26 @@ SUFFIXES = (".jsonl", ".csv", ".tsv", ".log", ".txt", ".out", ".json", ".xml")
 
 @dataclass
 class Inputs:
-    """In `table`, a foreign row's `run` is its file's name, or "reference"."""
+    """A foreign figure's `run` is its file's name, or "reference"."""
 
-    table: pd.DataFrame
+    figures: list[Figure]
     runs: list[Run]
     warnings: list[str]
 
 
 def read_inputs(paths: Sequence[Path], reference: bool = False, lean: bool = False) -> Inputs:
-    """Rows keep the order of `paths`. A run counts once, however often it or its CSV is given.
+    """Figures keep the order of `paths`. A run counts once, however often it or its CSV is given.
 
     `lean` runs keep only what `changes.environment` needs, which leaves room for hundreds of them.
     """
     files = _files(paths)
-    # Runs are millions of objects with no cycles, which the collector would walk again and again.
-    collecting = gc.isenabled()
-    gc.disable()
-    try:
-        return _read(files, reference, lean)
-    finally:
-        gc.freeze()
-        if collecting:
-            gc.enable()
-
-
-def _read(files: dict[Path, bool], reference: bool, lean: bool) -> Inputs:
     warnings: list[str] = []
     runs: dict[str, Run] = {}
-    tables: dict[Path, pd.DataFrame] = {}
+    tables: dict[Path, list[Figure]] = {}
     stored = dict.fromkeys(filter(_is_run, files))
     for run in map(read_run, stored):
         if runs.setdefault(run.header.id, run) is run:
-            tables[run.path] = summarize(run)
+            tables[run.path] = figures_of(run)
             if not run.complete:
                 warnings.append(f"{run.path} was interrupted, so figures may be missing")
             if lean:
@@ -63,22 +49,20 @@ def _read(files: dict[Path, bool], reference: bool, lean: bool) -> Inputs:
         if path in stored:
             continue
         try:
-            rows = [row for row in read_foreign(path, warnings) if row.get("run") not in seen]
+            figures = [f for f in read_foreign(path, warnings) if f.run not in seen]
         except InputError as error:
             if named:
                 raise
             warnings.append(f"left out {error}")
             continue
-        tables[path] = _named(rows, str(path) if path.name in seen else path.name)
-        seen |= set(tables[path]["run"])
-    parts = [tables[path] for path in files if path in tables and len(tables[path])]
-    if reference:
-        parts.append(_named(read_foreign(REFERENCE, warnings), "reference"))
-    return Inputs(pd.concat(parts, ignore_index=True) if parts else frame([]), [*runs.values()], warnings)
+        tables[path] = _named(figures, str(path) if path.name in seen else path.name)
+        seen |= {f.run for f in tables[path]}
+    published = _named(read_foreign(REFERENCE, warnings), "reference") if reference else []
+    return Inputs([f for path in files for f in tables.get(path, [])] + published, [*runs.values()], warnings)
 
 
-def _named(rows: list[Row], name: str) -> pd.DataFrame:
-    return frame({"run": name} | row for row in rows)
+def _named(figures: list[Figure], name: str) -> list[Figure]:
+    return [replace(f, run=f.run or name) for f in figures]
 
 
 def _is_run(path: Path) -> bool:

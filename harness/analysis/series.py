@@ -1,63 +1,44 @@
 """The things that are compared: each card, as one API saw it in one run or file."""
 
 import re
-from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from harness.analysis.changes import environment
-from harness.analysis.inputs import Inputs
+from harness.analysis.subjects import Subject, grouped, tell_apart
 from harness.errors import InputError
-from harness.runs.records import NAMES
+from harness.runs.figure import Figure
 
 
 @dataclass(eq=False)
 class Series:
-    rows: list[Any]  # of the summary table, as named tuples
-    facts: dict[str, str] = field(default_factory=dict)  # its environment, if it has a stored run
+    subject: Subject
+    figures: list[Figure]
     number: int = 0
     name: str = ""
     runs: int = 1
+    before: "Series | None" = None  # in a history, the same card under the driver before
 
     @property
-    def about(self) -> Any:
-        return self.rows[0]
-
-    @property
-    def api(self) -> str:
-        backend: str = self.about.backend
-        return NAMES.get(backend, backend)
+    def about(self) -> Figure:
+        return self.figures[0]
 
 
-def split(inputs: Inputs) -> list[Series]:
-    groups = defaultdict(list)
-    for row in inputs.table.astype(object).itertuples(index=False):
-        groups[row.run, row.card, row.device, row.backend, row.driver, row.origin, row.label].append(row)
-    facts = {(run.header.id, c.index): environment(run, c) for run in inputs.runs for c in run.header.cards}
-    return [Series(rows, {} if key[3] == "cpu" else facts.get(key[:2], {})) for key, rows in groups.items()]
+def split(subject: Subject) -> list[Series]:
+    groups = grouped(subject.figures, lambda f: (f.device, f.backend, f.driver, f.origin, f.label))
+    return [Series(subject, figures) for figures in groups.values()]
 
 
-def _details(series: Series, by_driver: bool) -> list[str]:
-    """What may tell a series from its namesakes, the most telling first."""
-    row = series.about
-    details = [row.label, row.origin, row.driver, row.started[:10] or row.run]
-    return [*("" if by_driver or row.run == "reference" else text for text in details), f"#{series.number}"]
-
-
-def christen(series: Sequence[Series], by_driver: bool = False) -> None:
+def give_names(series: Sequence[Series], by_driver: bool) -> None:
     """Number the series, and give each the shortest name that tells it from the others."""
-    for number, s in enumerate(series, 1):
-        kind = f"({s.about.architecture})" if s.about.run == "reference" else s.api
-        s.number, s.name = number, f"{s.about.device} {kind} {s.about.driver if by_driver else ''}".strip()
-    for details in zip(*(_details(s, by_driver) for s in series), strict=True):
-        namesakes = defaultdict(set)
-        for s, detail in zip(series, details, strict=True):
-            namesakes[s.name].add(detail)
-        for s, detail in zip(series, details, strict=True):
-            if len(namesakes[s.name]) > 1:
-                s.name = f"{s.name} {detail}".strip()
+    names, details = [], []
+    for number, f in enumerate((s.about for s in series), 1):
+        kind = f"({f.architecture})" if f.run == "reference" else f.api
+        names.append(f"{f.device} {kind} {f.driver if by_driver else ''}".strip())
+        known = [f.label, f.origin, f.driver, f.started[:10] or f.run]
+        details.append([*("" if by_driver or f.run == "reference" else text for text in known), f"#{number}"])
+    for number, (s, name) in enumerate(zip(series, tell_apart(names, details, " "), strict=True), 1):
+        s.number, s.name = number, name
 
 
 def matching(series: Sequence[Series], text: str) -> list[Series]:
@@ -66,7 +47,7 @@ def matching(series: Sequence[Series], text: str) -> list[Series]:
     if exact := [s for s in series if wanted in (str(s.number), s.name.casefold())]:
         return exact
     described = {
-        s: " ".join([s.name, s.api, s.about.driver, s.about.label, s.about.architecture, s.about.origin])
+        s: " ".join([s.name, s.about.api, s.about.driver, s.about.label, s.about.architecture, s.about.origin])
         for s in series
     }
     # Whole words go first, so that "A10" is not taken for "A100".

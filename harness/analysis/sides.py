@@ -1,41 +1,39 @@
 """CUDA beside OpenCL, on one card in one run."""
 
 from collections import defaultdict
-from typing import Any, NamedTuple
+from collections.abc import Iterable
+from typing import NamedTuple
 
-import pandas as pd
-
-from harness.analysis.stats import Interval, differs, ratio
-from harness.analysis.table import IDENTITY, estimate_of
-
-ALPHA = 0.01  # stricter than usual, since a run has some dozens of pairs
+from harness.analysis.difference import Difference, difference
+from harness.runs.figure import Figure
 
 
 class Pair(NamedTuple):
-    """Rows of the table that agree in IDENTITY, so in size and method too. Either may be absent."""
+    """One figure at one size by one method. Either side may be absent."""
 
-    cuda: Any
-    opencl: Any
-
-    @property
-    def rows(self) -> list[Any]:
-        return [row for row in self if row is not None]
+    cuda: Figure | None
+    opencl: Figure | None
 
     @property
-    def ratio(self) -> Interval | None:
-        """CUDA's figure over OpenCL's."""
-        if [row.status for row in self.rows] != ["ok", "ok"]:
-            return None
-        return ratio(estimate_of(self.cuda), estimate_of(self.opencl), ALPHA)
+    def figures(self) -> list[Figure]:
+        return [figure for figure in self if figure]
 
     @property
-    def differs(self) -> bool | None:
-        return differs(self.ratio, self.cuda.method, self.cuda.resolution) if self.ratio else None
+    def first(self) -> Figure:
+        return self.figures[0]
+
+    @property
+    def difference(self) -> Difference:
+        """Of CUDA from OpenCL."""
+        both = [figure for figure in self.figures if figure.ok]
+        return difference(*both) if len(both) == 2 else Difference("")
 
 
-def pairs(table: pd.DataFrame) -> list[Pair]:
-    """`table` has the rows of one card in one run."""
-    found: dict[tuple[Any, ...], dict[str, Any]] = defaultdict(dict)
-    for row in table[table.backend != "cpu"].itertuples():
-        found[tuple(getattr(row, name) for name in IDENTITY)][row.backend] = row
-    return [Pair(rows.get("cuda"), rows.get("opencl")) for rows in found.values()]
+def pairs(figures: Iterable[Figure]) -> list[Pair]:
+    found: dict[object, dict[str, Figure]] = defaultdict(dict)
+    for f in figures:
+        if f.backend != "cpu":
+            found[f.run, f.card, f.what, f.size, f.method][f.backend] = f
+    return [
+        Pair(sides.get("cuda"), sides.get("opencl")) for sides in found.values() if sides.keys() & {"cuda", "opencl"}
+    ]

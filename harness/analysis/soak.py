@@ -5,12 +5,13 @@ from collections.abc import Iterator
 import pandas as pd
 from msgspec.structs import asdict
 
+from harness.analysis.difference import FLOORS
 from harness.errors import FAILED
 from harness.runs.records import NAMES, Sensors, Soak
 from harness.runs.store import Run
 
 WARMER = 3  # degrees Celsius
-SLOWER = 0.05
+SLOWER = FLOORS["host"]
 
 
 def timeline(run: Run) -> pd.DataFrame:
@@ -46,9 +47,8 @@ def verdict(spells: pd.DataFrame) -> Iterator[str]:
     if bad.any():
         lost = int((bad & (spells.wrong == 0)).sum())
         first = spells[bad].iloc[0]
-        yield f"FAILED: {spells.wrong.sum():,} of {checked:,} results were wrong" + f"; {lost} crashes or hangs" * bool(
-            lost
-        )
+        crashes = f"; {lost} crashes or hangs" if lost else ""
+        yield f"FAILED: {spells.wrong.sum():,} of {checked:,} results were wrong{crashes}"
         yield f"The first came after {first.seconds:.0f} s on {NAMES[first.backend]}: {first.reason}"
         yield _with_heat(spells[bad], spells[~bad])
     else:
@@ -70,4 +70,4 @@ def verdict(spells: pd.DataFrame) -> Iterator[str]:
     answers = spells[spells.answer != ""].groupby("backend").answer.first()
     if len(answers) > 1:
         agreement = "bit for bit" if answers.nunique() == 1 else "within rounding, but not bit for bit"
-        yield f"CUDA's and OpenCL's {'usual ' * bool(bad.any())}answers agree {agreement}"
+        yield f"CUDA's and OpenCL's {'usual ' if bad.any() else ''}answers agree {agreement}"

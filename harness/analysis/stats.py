@@ -7,8 +7,6 @@ from typing import NamedTuple
 
 from scipy.special import stdtrit
 
-from harness.runs.records import DEVICE_TIMER
-
 # The median of normal samples scatters this much more than their mean.
 MEDIAN_ERROR = math.sqrt(math.pi / 2)
 
@@ -58,11 +56,3 @@ def ratio(top: Estimate, bottom: Estimate, alpha: float = 0.05) -> Interval:
     if variance > 0:
         freedom = variance**2 / sum(side.variance**2 / (side.rounds - 1) for side in (top, bottom))
     return _around(top.value / bottom.value, variance, freedom, alpha)
-
-
-def differs(quotient: Interval, method: str, resolution: float = math.nan) -> bool | None:
-    """Whether a ratio is clear of the noise and of the method's own error. None without an interval."""
-    if math.isnan(quotient.low):
-        return None
-    floor = (1.01 if method == DEVICE_TIMER else 1.05) + (0 if math.isnan(resolution) else resolution)
-    return quotient.low > floor or quotient.high < 1 / floor

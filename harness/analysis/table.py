@@ -1,148 +1,139 @@
-"""A stored run as a tidy table, one figure a row. Every output starts from this table."""
+"""A stored run as figures. Every output starts from these."""
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from itertools import chain
 from statistics import median
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import pandas as pd
+from msgspec.structs import asdict, astuple, replace
 
-from harness.analysis.stats import Estimate, estimate, interval
+from harness.analysis.stats import estimate, interval
+from harness.declare.sources import digest
 from harness.errors import FAILED
-from harness.runs.records import TIME_UNITS, Card, Declared, Measurement, Power, figure, format_config
+from harness.runs.figure import OURS, Figure, What
+from harness.runs.records import Card, Case, Header, Measurement, Power, format_config, in_unit
 from harness.runs.store import Run
 
-# What a figure is. Two rows give a ratio only if they agree in all of these, and in `math`.
-IDENTITY = ["benchmark", "variant", "size", "metric", "method", "library"]
+if TYPE_CHECKING:
+    import pandas as pd
 
-TEXT, COUNT, NUMBER = "", 0, math.nan
-COLUMNS: dict[str, Any] = {
-    "device": TEXT,
-    "backend": TEXT,
-    "driver": TEXT,
-    "benchmark": TEXT,
-    "size": COUNT,
-    "metric": TEXT,
-    "method": TEXT,
-    "value": NUMBER,
-    "unit": TEXT,
-    "status": TEXT,
-    "variant": TEXT,
-    "library": TEXT,
-    "low": NUMBER,
-    "high": NUMBER,
-    "spread": NUMBER,
-    "p99": NUMBER,
-    "max": NUMBER,
-    "rounds": COUNT,
-    "samples": COUNT,
-    "rejected": COUNT,
-    "config": TEXT,
-    "math": TEXT,
-    "peak": NUMBER,
-    "peak_share": NUMBER,
-    "x": NUMBER,
-    "error": NUMBER,
-    "bound_us": NUMBER,
-    "resolution": NUMBER,
-    "clock_mhz": NUMBER,
-    "memory_mhz": NUMBER,
-    "temperature_c": NUMBER,
-    "watts": NUMBER,
-    "per_watt": NUMBER,
-    "flags": TEXT,
-    "reason": TEXT,
-    "architecture": TEXT,
-    "card": COUNT,
-    "source": TEXT,
-    "run": TEXT,
-    "started": TEXT,
-    "label": TEXT,
-    "origin": TEXT,
-}
+# A sample is very slow when it takes this many times the median of its round.
+VERY_SLOW = {"device": 2, "host": 5, "unsteady": math.inf}
 
 
-def frame(rows: Iterable[Mapping[str, Any]]) -> pd.DataFrame:
-    """Rows as a table with every column: absent text is empty, a count 0 and a number NaN."""
-    filled = [COLUMNS | {name: value for name, value in row.items() if value is not None} for row in rows]
-    return pd.DataFrame(filled, columns=list(COLUMNS))
+def frame(figures: Iterable[Figure]) -> "pd.DataFrame":
+    import pandas as pd
+
+    return pd.DataFrame(list(map(astuple, figures)), columns=Figure.__struct_fields__)
 
 
-def estimate_of(row: Any) -> Estimate:
-    return Estimate(row.value, row.spread, row.rounds)
+def figures_of(run: Run) -> list[Figure]:
+    return list(rounds_of(run))
 
 
-def rounds_of(run: Run) -> dict[tuple[Any, ...], list[Measurement]]:
-    """A run's measurements by card, backend and IDENTITY."""
+def find_case(cases: Iterable[Case], figure: Figure) -> Case | None:
+    """One with no variant or no size has the figures of all of them."""
+    cases = (case for case in cases if (case.card, case.benchmark) == (figure.card, figure.benchmark))
+    return next(
+        (case for case in cases if case.variant in ("", figure.variant) and case.size in (0, figure.size)), None
+    )
+
+
+def rounds_of(run: Run) -> dict[Figure, list[Measurement]]:
+    """Each figure, with the measurements that it comes from."""
     groups = defaultdict(list)
     for m in run.all(Measurement):
-        groups[m.card, m.backend, m.benchmark, m.variant, m.size, m.metric, m.method, m.library].append(m)
-    return groups
+        groups[m.card, m.backend, What(m.benchmark, m.variant, m.metric, m.library), m.size, m.method].append(m)
+    cards = {card.index: card for card in run.header.cards}
+    power: dict[object, Power] = {(p.card, p.backend, p.benchmark, p.variant, p.size): p for p in run.all(Power)}
+    found, cases = {}, run.all(Case)
+    for rounds in groups.values():
+        card = cards[rounds[0].card]
+        f = _outcome(_described(run.header, card, cases, rounds[0]), rounds)
+        if f.ok:
+            f = replace(f, peak_share=f.value / f.peak, **_telemetry(rounds))
+            f = replace(f, flags="; ".join(_flags(f, rounds, card)))
+            if drawn := power.get((f.card, f.backend, f.benchmark, f.variant, f.size)):
+                f = replace(f, watts=drawn.watts, per_watt=drawn.value / drawn.watts)
+        found[f] = rounds
+    return found
 
 
-def summarize(run: Run) -> pd.DataFrame:
-    header = run.header
-    cards = {card.index: card for card in header.cards}
-    declared = {(d.benchmark, d.variant): d for d in run.all(Declared)}
-    power = {(p.card, p.backend, p.benchmark, p.variant, p.size): p for p in run.all(Power)}
-    common = {
-        "run": header.id,
-        "started": header.started,
-        "label": header.options.label,
-        "origin": "gpu-harness",
-    }
-    rows = []
-    for key, rounds in rounds_of(run).items():
-        first = rounds[0]
-        card = cards[first.card]
-        side = None if first.backend == "cpu" else card.sides[first.backend]
-        about = declared.get((first.benchmark, first.variant)) or declared.get((first.benchmark, ""))
-        row: dict[str, Any] = common | dict(zip(["card", "backend", *IDENTITY], key, strict=True))
-        row |= {"unit": first.unit, "config": format_config(first.config), "math": first.math}
-        row["device"] = card.name if side else header.environment.get("cpu", "CPU")
-        if side:
-            row |= {"driver": side.driver, "architecture": card.architecture}
-        if side and about and not first.library:
-            row |= {
-                "source": about.hashes.get(side.backend),
-                "x": about.x,
-                "peak": card.peaks.get(about.peak),
-            }
-        row |= _outcome(rounds)
-        if row["status"] == "ok":
-            row["peak_share"] = row["value"] / row["peak"] if row.get("peak") else None
-            row |= _telemetry(rounds) | {"flags": "; ".join(_flags(rounds, card, row["peak_share"]))}
-            if drawn := power.get(key[:5]):
-                row |= {"watts": drawn.watts, "per_watt": drawn.value / drawn.watts}
-        rows.append(row)
-    return frame(rows)
+def _described(header: Header, card: Card, cases: list[Case], m: Measurement) -> Figure:
+    copied = ("card", "backend", "benchmark", "variant", "size", "metric", "method", "library", "unit", "math", "work")
+    f = Figure(
+        **{name: getattr(m, name) for name in copied},
+        **asdict(m.about),
+        wanted_size=m.wanted_size,
+        config=format_config(m.config),
+        resources=", ".join(f"{name} {value}" for name, value in m.resources.items()),
+        device=header.environment.get("cpu", "CPU"),
+        kind="cpu",
+        run=header.id,
+        started=header.started,
+        label=header.options.label,
+        host=header.where,
+        origin=OURS,
+    )
+    if m.backend == "cpu":
+        return f
+    f = replace(
+        f, device=card.name, kind=card.kind, driver=card.sides[m.backend].driver, architecture=card.architecture
+    )
+    if m.library or not (case := find_case(cases, f)):
+        return f
+    setting = case.settings.get(m.backend)
+    return replace(
+        f,
+        source=case.hashes.get(m.backend, ""),
+        pair=digest(repr(sorted(case.hashes.items()))) if case.hashes else "",
+        launch=digest(repr(setting.calls)) if setting and setting.calls and case.path else "",
+        x=math.nan if case.x is None else case.x,
+        headline=f.headline and case.x is None,
+        peak=card.peaks.get(case.peak) or math.nan,
+    )
 
 
-def _outcome(rounds: list[Measurement]) -> dict[str, Any]:
+def _outcome(f: Figure, rounds: list[Measurement]) -> Figure:
     """One failed round fails the figure: a result that is wrong now and then is wrong."""
     good = [m for m in rounds if m.status == "ok"]
     failed = [m for status in FAILED for m in rounds if m.status == status]
-    row: dict[str, Any] = {"rejected": sum(m.rejected for m in rounds)}
+    f = replace(f, rejected=sum(m.rejected for m in rounds))
     if failed or not good:
         worst = (failed or rounds)[0]
-        return row | {"status": worst.status, "reason": worst.reason}
-    first = good[0]
-    middle = estimate([figure(median(m.samples), m.work, m.unit) for m in good])
-    row |= middle._asdict() | interval(middle)._asdict()
-    row |= {"status": "ok", "reason": first.reason, "samples": sum(len(m.samples) for m in good)}
-    row["error"] = max((m.error for m in good if m.error is not None), default=None)
-    row["bound_us"] = max((m.bound_us for m in good if m.bound_us is not None), default=None)
-    row["resolution"] = row["bound_us"] and row["bound_us"] / 1e6 / median(first.samples)
-    if first.unit in TIME_UNITS:
-        samples = sorted(chain.from_iterable(m.samples for m in good))
-        row["p99"] = figure(samples[math.ceil(0.99 * len(samples)) - 1], first.work, first.unit)
-        row["max"] = figure(samples[-1], first.work, first.unit)
-    return row
+        return replace(f, status=worst.status, reason=worst.reason)
+    medians = [median(m.samples) for m in good]
+    values = [in_unit(seconds, m.work, m.unit) for seconds, m in zip(medians, good, strict=True)]
+    limit = VERY_SLOW[f.scatter]
+    slow = [sum(t > limit * usual for t in m.samples) for usual, m in zip(medians, good, strict=True)]
+    bound_us = max((m.bound_us for m in good if m.bound_us is not None), default=math.nan)
+    middle = estimate(values)
+    f = replace(
+        f,
+        **middle._asdict() | interval(middle)._asdict(),
+        status="ok",
+        reason=good[0].reason,
+        lowest=min(values),
+        highest=max(values),
+        samples=sum(len(m.samples) for m in good),
+        slow=sum(slow),
+        slow_share=median(count / len(m.samples) for count, m in zip(slow, good, strict=True)),
+        skipped=next((m.reason or "no reason given" for m in rounds if m.status == "skipped"), ""),
+        data=good[0].data if len({m.data for m in good}) == 1 else "",
+        error=max((m.error for m in good if m.error is not None), default=math.nan),
+        bound_us=bound_us,
+        resolution=bound_us / 1e6 / medians[0],
+    )
+    if not f.is_time:
+        return f
+    samples = sorted(chain.from_iterable(m.samples for m in good))
+    p99, longest = (in_unit(samples[math.ceil(share * len(samples)) - 1], f.work, f.unit) for share in (0.99, 1))
+    return replace(f, p99=p99, max=longest)
 
 
-def _telemetry(rounds: list[Measurement]) -> dict[str, float]:
+def _telemetry(rounds: list[Measurement]) -> dict[str, Any]:
     readings = [m.sensors for m in rounds if m.sensors]
     return {
         name: median(values)
@@ -151,13 +142,13 @@ def _telemetry(rounds: list[Measurement]) -> dict[str, float]:
     }
 
 
-def _flags(rounds: list[Measurement], card: Card, share: float | None) -> list[str]:
-    first = rounds[0]
+def _flags(f: Figure, rounds: list[Measurement], card: Card) -> list[str]:
     throttle = sorted({reason for m in rounds if m.sensors for reason in m.sensors.throttle})
     flags = {
         f"throttled ({', '.join(throttle)})": bool(throttle),
-        "above peak": share is not None and share > 1,
-        "fits in cache": 0 < first.footprint <= 2 * card.cache,
-        "size reduced": first.wanted_size > first.size,
+        "above peak": f.peak_share > 1,
+        "fits in cache": 0 < rounds[0].footprint <= 2 * card.cache,
+        "size reduced": f.wanted_size > f.size,
+        "skipped in a round": bool(f.skipped),
     }
     return [flag for flag, raised in flags.items() if raised]

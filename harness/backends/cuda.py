@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import tempfile
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
@@ -72,12 +71,12 @@ class Cuda:
         self.device.use()
         self.stream = cupy.cuda.Stream(non_blocking=True)
         self.stream.use()
-        self.events = cupy.cuda.Event(), cupy.cuda.Event()
+        self.events: list[Any] = []
 
     def compile(self, source: str, entry: str, options: Sequence[str]) -> Kernel:
         # CuPy's own cache hides the binary, whose hash tells whether a new compiler changed the code.
         key = hashlib.sha256(repr((source, options, self.device.compute_capability)).encode()).hexdigest()
-        path = Path(os.environ.get("CUPY_CACHE_DIR") or tempfile.mkdtemp()) / f"{key}.cubin"
+        path = Path(os.environ["CUPY_CACHE_DIR"]) / f"{key}.cubin"
         if not path.exists():
             try:
                 binary, _ = compiler.compile_using_nvrtc(source, tuple(options), cache_in_memory=True)
@@ -131,14 +130,13 @@ class Cuda:
     def profile(self, on: bool) -> None:
         """CUDA's events cost nothing until they are recorded."""
 
-    def time(self, gate: Launch, launch: Launch) -> float:
-        start, end = self.events
-        gate()
-        start.record(self.stream)
-        launch()
-        end.record(self.stream)
+    def time(self, gate: Launch, launches: Sequence[Launch]) -> float:
+        self.events += [cupy.cuda.Event() for _ in range(len(self.events), len(launches) + 1)]
+        for launch, event in zip([gate, *launches], self.events, strict=False):
+            launch()
+            event.record(self.stream)
         self.finish()
-        return float(cupy.cuda.get_elapsed_time(start, end)) / 1e3
+        return float(cupy.cuda.get_elapsed_time(self.events[0], self.events[len(launches)])) / 1e3
 
     def stamps(self, launch: Launch, prepare: Callable[[], object], count: int) -> list[Stamps]:
         self.finish()

@@ -8,6 +8,9 @@ from numpy.typing import NDArray
 
 
 class CupyFft:
+    transformed: Any = None
+    back: Any = None
+
     def __init__(self, real: bool) -> None:
         # Cached plans hold device memory, and would hide the time of planning.
         cupy.fft.config.get_plan_cache().clear()
@@ -19,6 +22,12 @@ class CupyFft:
     def load(self, signal: NDArray[Any]) -> None:
         self.signal = cupy.empty(signal.shape, signal.dtype)
         self.signal.set(signal)
+
+    def poison(self) -> None:
+        """The pool hands these blocks out again for the next results."""
+        for result in filter(lambda array: array is not None, (self.transformed, self.back)):
+            result.data.memset_async(0xFF, result.nbytes)
+        self.transformed = self.back = None
 
     def _forward(self) -> None:
         self.transformed = self.transform(self.signal)

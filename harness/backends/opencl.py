@@ -124,9 +124,11 @@ class OpenCL:
     def compile(self, source: str, entry: str, options: Sequence[str]) -> Kernel:
         program = cl._cl._Program(self.context, source)  # the wrapper's errors bury the compiler's log
         try:
-            program._build(" ".join([*options, *["-cl-nv-verbose"] * self.nvidia]).encode(), None)
+            program._build(" ".join([*options, "-cl-nv-verbose"] if self.nvidia else options).encode(), None)
         except cl.Error as error:
             log = program.get_build_info(self.device, cl.program_build_info.LOG)
+            if "unknown target CPU" in log:
+                raise Failure("this PoCL is older than the CPU; install a newer one, such as pocl-opencl-icd") from None
             raise Failure(f"does not compile:\n{log.strip() or error}") from None
         kernel = cl.Kernel(program, entry)
         limit = _group_limit(kernel, self.device)
@@ -192,14 +194,14 @@ class OpenCL:
         self.finish()
         self.queue = self.profiled if on else self.plain
 
-    def time(self, gate: Launch, launch: Launch) -> float:
-        before: Any = gate()
-        event = launch()
+    def time(self, gate: Launch, launches: Sequence[Launch]) -> float:
+        before = gate()
+        events = [launch() for launch in launches]
         # A library gives no event for its launches, so a second gate marks their end.
-        after: Any = None if isinstance(event, cl.Event) else gate()
+        after = None if all(isinstance(event, cl.Event) for event in events) else gate()
         self.finish()
-        start, end = _stamps(event)[2:] if after is None else (_stamps(before)[3], _stamps(after)[2])
-        return (end - start) / 1e9
+        spans = [_stamps(event)[2:] for event in events] if after is None else [(_stamps(before)[3], _stamps(after)[2])]
+        return sum(end - start for start, end in spans) / 1e9 if all(start < end for start, end in spans) else 0
 
     def stamps(self, launch: Launch, prepare: Callable[[], object], count: int) -> list[Stamps]:
         collected = []

@@ -1,13 +1,13 @@
 """What a backend provides. It knows no benchmark."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-from harness.runs.records import Api, Config, Math, Side
+from harness.runs.records import Api, Math, Side
 
 Buffer = Any
 Launch = Callable[[], object]
@@ -22,7 +22,7 @@ MATH_OPTIONS: dict[tuple[Api, Math], list[str]] = {
 }
 
 
-def build_options(api: Api, math: Math, defines: Config) -> list[str]:
+def build_options(api: Api, math: Math, defines: Mapping[str, object]) -> list[str]:
     return [*MATH_OPTIONS[api, math], *(f"-D{name}={value}" for name, value in defines.items())]
 
 
@@ -61,11 +61,15 @@ class Device(Protocol):
     def profile(self, on: bool) -> None:
         """`time` and `stamps` need profiling, which slows launches as the host sees them."""
 
-    def time(self, gate: Launch, launch: Launch) -> float:
-        """Seconds by the device's timer, unchecked, for a launch queued behind the gate."""
+    def time(self, gate: Launch, launches: Sequence[Launch]) -> float:
+        """Seconds by the device's timer, unchecked, for launches that are queued back to back behind the gate.
+
+        Each launch is stamped and the times are added. OpenCL can only stamp each one, which parts them by
+        microseconds, so from the first stamp to the last it would look slower than CUDA.
+        """
 
     def stamps(self, launch: Launch, prepare: Callable[[], object], count: int) -> list[Stamps]:
-        """The driver's own stamps of launches on an idle queue, each after a call of `prepare`."""
+        """The driver's own stamps of launches on an idle queue, each after a call of `prepare`, which launches none."""
 
 
 class Driver(Protocol):
@@ -78,7 +82,7 @@ class Driver(Protocol):
 
 
 class Transformer(Protocol):
-    """One FFT by one implementation."""
+    """One FFT by a library."""
 
     @property
     def forward(self) -> Sequence[Launch]: ...
@@ -88,6 +92,9 @@ class Transformer(Protocol):
 
     def load(self, signal: NDArray[Any]) -> None:
         """Allocate, and bring the input to the device."""
+
+    def poison(self) -> None:
+        """Spoil the last results, so that a transform that does nothing cannot pass on them."""
 
     def spectrum(self) -> NDArray[Any]: ...
 

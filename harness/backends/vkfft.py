@@ -29,6 +29,10 @@ class VkFft:
         self.transformed = arrays.empty(self.device.queue, *self.spectrum_layout)
         self.back = arrays.empty_like(self.signal)
 
+    def poison(self) -> None:
+        for result in (self.transformed, self.back):
+            self.device.write(result.data, np.full(result.nbytes, 0xFF, np.uint8))
+
     def spectrum(self) -> NDArray[Any]:
         return np.asarray(self.transformed.get(self.device.queue))
 

@@ -6,17 +6,26 @@ from typing import Annotated
 import typer
 
 from harness.cli import options as o
+from harness.errors import InputError
 
 
 def check(
-    baseline: Annotated[Path, typer.Argument(metavar="BASELINE", help="A run from before the change.")],
+    baseline: Annotated[
+        Path, typer.Argument(metavar="BASELINE", help="A run from before the change, or a folder of them.")
+    ],
     candidate: Annotated[
         Path | None, typer.Argument(metavar="[CANDIDATE]", help="A run from after it. Default: measure now.")
     ] = None,
     threshold: o.Threshold = None,
     latency_threshold: o.LatencyThreshold = None,
     junit: Annotated[Path | None, typer.Option(metavar="OUT.xml", help="Also write JUnit XML.")] = None,
-    everything: Annotated[bool, typer.Option("--all", help="Also list the figures that are the same.")] = False,
+    json: Annotated[Path | None, typer.Option(metavar="OUT.json", help="Also write JSON.")] = None,
+    markdown: Annotated[Path | None, typer.Option(metavar="OUT.md", help="Also write Markdown.")] = None,
+    everything: Annotated[bool, typer.Option("--all", help="Also list the figures that did not change.")] = False,
+    benchmark: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Check only this. Repeatable.")] = None,
+    own_changes: Annotated[
+        bool, typer.Option("--allow-source-change", help="Judge a kernel although its source or launch changed.")
+    ] = False,
     budget: Annotated[
         float, typer.Option(metavar="SECONDS", min=0, help="For more rounds of inconclusive figures.")
     ] = 60,
@@ -25,31 +34,39 @@ def check(
     out: o.Out = o.RESULTS,
 ) -> None:
     """Did a driver update break or slow anything?"""
-    from harness.analysis.gate import Thresholds, judge
+    from harness.analysis.baseline import choose, read_baselines
+    from harness.analysis.gate import judge
+    from harness.analysis.verdict import Rules
     from harness.cli.progress import progress_bar
     from harness.files import prepare_folder, save, spare
-    from harness.report.terminal import verdicts
-    from harness.runner.plan import rounds
+    from harness.report.check import as_json, as_junit, as_markdown
+    from harness.report.console import tell, warn
+    from harness.report.terminal.verdicts import show_check
     from harness.runner.replay import check_now
     from harness.runs.store import read_run
 
-    before, thresholds = read_run(baseline), Thresholds(threshold, latency_threshold)
-    if junit:
-        spare(junit, filter(None, [baseline, candidate]))
-        prepare_folder(junit.parent)
+    rules = Rules(threshold, latency_threshold, tuple(benchmark or ()), own_changes)
+    writers = [(junit, as_junit), (json, as_json), (markdown, lambda result: as_markdown(result, everything))]
+    outputs = [(path, writer) for path, writer in writers if path]
+    if len({path.resolve() for path, _ in outputs}) < len(outputs):
+        raise InputError("--junit, --json and --markdown each need a file of their own")
+    for path, _ in outputs:
+        spare(path, filter(None, [baseline, candidate]))
+        prepare_folder(path.parent)
     if candidate:
-        result = judge(before, read_run(candidate), thresholds)
+        now = read_run(candidate)
+        before, pool = choose(read_baselines(baseline, now), now.header.cards, now.header.where)
+        result = judge(before, now, rules, pool)
     else:
-        if rounds(before.header.options) == 1:
-            typer.echo(
-                "warning: the baseline has one round, so only wrong results can be found, not slower ones", err=True
-            )
+        runs = read_baselines(baseline)
+        if len(runs) == 1 and runs[0].header.options.most_rounds == 1:
+            warn("the baseline has one round, so only wrong results and huge slowdowns can be found")
         with progress_bar() as progress:
-            result, stored = check_now(before, thresholds, budget, out, progress, device, kernels or ())
-        typer.echo(f"Wrote {stored.path}\n")
-    verdicts.show_check(result, everything)
-    if junit:
-        save(junit, verdicts.junit(result))
+            result, now = check_now(runs, rules, budget, out, progress, device, kernels or ())
+        tell(f"Wrote {now.path}\n")
+    show_check(result, everything)
+    for path, writer in outputs:
+        save(path, writer(result))
     raise typer.Exit(result.exit_code)
 
 

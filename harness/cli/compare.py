@@ -32,8 +32,9 @@ def compare(
 
     from harness.analysis import compare as analysis
     from harness.analysis.inputs import read_inputs
+    from harness.analysis.subjects import subjects_of
     from harness.files import spare
-    from harness.report.console import err, plain
+    from harness.report.console import warn
     from harness.report.csv import write_csv
     from harness.report.terminal import comparison as report
 
@@ -41,8 +42,8 @@ def compare(
         spare(csv, files or [])
     inputs = read_inputs(files or [], reference, lean=True)
     for warning in inputs.warnings:
-        err.print(plain(f"warning: {warning}"), soft_wrap=True)
-    comparison = analysis.compare(inputs, baseline, benchmark or (), device, history)
+        warn(warning)
+    comparison = analysis.compare(subjects_of(inputs), baseline, benchmark or (), device, history)
     if csv:
         write_csv(report.wide_table(comparison), csv)
     blocks = comparison.blocks if everything or benchmark else analysis.headline(comparison.blocks)

@@ -10,9 +10,9 @@ from harness.cli import options as o
 def doctor() -> None:
     """Say why a device or API is missing, and self-test each."""
     from harness.diagnose.doctor import examine
-    from harness.report.console import out, plain
+    from harness.report.console import tell
 
-    raise typer.Exit(examine(lambda text: out.print(plain(text), soft_wrap=True)))
+    raise typer.Exit(examine(tell))
 
 
 def soak(
@@ -30,9 +30,11 @@ def soak(
     from harness.cli.progress import progress_bar
     from harness.cli.run import conclude
     from harness.runner.options import make_options
-    from harness.suites.soak.suite import run_soak
+    from harness.runner.session import run_benchmarks
+    from harness.suites.soak.suite import Soaking
 
     options = make_options({"device": device, "backend": backend, "size": size, "label": label, "timeout": timeout})
+    suite = Soaking(minutes)
     with progress_bar() as progress:
-        stored = run_soak(options, minutes, out, progress)
+        stored = run_benchmarks(options, out, progress, {suite: suite.cases(suite.name, options)})
     conclude(stored)

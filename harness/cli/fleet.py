@@ -46,15 +46,15 @@ def fleet(
     if not find_spec("distributed"):
         raise InputError('fleet needs Dask, the extra gpu-harness[fleet]: in a clone, run `pip install ".[fleet]"`')
     from harness.analysis.fleet import exit_code
-    from harness.analysis.gate import Thresholds
+    from harness.analysis.verdict import Rules
     from harness.fleet.client import Fleet
     from harness.report.terminal.fleet import show_arrival, show_fleet
     from harness.runner.options import make_options
     from harness.runs.records import Options
 
     options = make_options({name: given[name] for name in Options.__struct_fields__})
-    thresholds = Thresholds(threshold, latency_threshold)
-    planned = Fleet(options, out, baseline, kernels or (), thresholds, budget, patience, deadline, resume)
+    rules = Rules(threshold, latency_threshold)
+    planned = Fleet(options, out, baseline, kernels or (), rules, budget, patience, deadline, resume)
     try:
         hosts = planned.run(address, show_arrival)
     except KeyboardInterrupt:

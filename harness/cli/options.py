@@ -25,7 +25,7 @@ Backend = Annotated[str | None, Option(metavar="cuda|opencl", help="Use only thi
 Size = Annotated[str | None, Option(metavar="N", help="Element count, such as 1000, 16M or 2^24.")]
 Quick = Annotated[bool, Option("--quick", help="Tune less and take one round, which gives no intervals.")]
 Exhaustive = Annotated[bool, Option("--exhaustive", help="Try every configuration.")]
-Rounds = Annotated[int | None, Option(metavar="N", help="Fresh processes for each API. Default: 5.")]
+Rounds = Annotated[int | None, Option(metavar="N", help="Fresh processes for each API. Default: 3 to 5, as needed.")]
 Config = Annotated[str, Option(metavar="K=V,...", help="Fix tuning parameters, such as WG=256,VEC=4,GRAIN=1.")]
 Math = Annotated[
     str, Option(metavar="relaxed|strict", help="Floating-point mode on both APIs; strict rounds division correctly.")
@@ -52,12 +52,12 @@ Threshold = Annotated[
     Option(
         metavar="PERCENT",
         parser=_percent,
-        help="The smallest change in throughput that counts. Default: 1.5, or 20 on a CPU.",
+        help="The smallest slowdown that fails, by the device's timer. Default: 1.5, or 20 on a CPU.",
     ),
 ]
 LatencyThreshold = Annotated[
     float | None,
-    Option(metavar="PERCENT", parser=_percent, help="The same for latency and transfers. Default: 50."),
+    Option(metavar="PERCENT", parser=_percent, help="The same for latency and transfers. Default: 20."),
 ]
 Kernels = Annotated[
     list[Path] | None,

@@ -8,8 +8,8 @@ from contextlib import contextmanager
 import rich.progress as bars
 import typer
 
-from harness.report.console import err, plain
-from harness.runner.session import Progress
+from harness.lanes.bench import Progress
+from harness.report.console import err, plain, warn
 from harness.runs.records import Measurement, Soak
 from harness.runs.store import Run
 
@@ -25,9 +25,9 @@ class Bar(Progress):
 
     def started(self, run: Run, warnings: Sequence[str]) -> None:
         self.run = run
-        busy = [f"{card.name} is {card.busy}" for card in run.header.cards if card.busy]
+        busy = [f"{card.name} is {card.warnings[0]}" for card in run.header.cards if card.busy]
         for warning in [*warnings, *busy]:
-            err.print(plain(f"warning: {warning}", "yellow"))
+            warn(warning)
 
     def working(self, task: str, fraction: float) -> None:
         self.bar.update(self.task, description=plain(task).plain, completed=min(fraction, 0.999), refresh=True)

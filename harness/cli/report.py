@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option, echo
+from typer import Argument, Option
 
 from harness.errors import InputError
 
@@ -24,12 +24,12 @@ def report(
         raise InputError(f"--out {out} must end in .html")
 
     from harness.analysis.inputs import read_inputs
-    from harness.report.console import err, plain
+    from harness.report.console import tell, warn
     from harness.report.page.page import write_page
 
     inputs = read_inputs(files or [], reference)
     for warning in inputs.warnings:
-        err.print(plain(f"warning: {warning}"), soft_wrap=True)
+        warn(warning)
     charts = write_page(inputs, out, images)
     saved = f", also saved in {images}" if images and charts else ""
-    echo(plain(f"Wrote {out} with {charts} chart{'s' * (charts != 1)}{saved}.").plain)
+    tell(f"Wrote {out} with {charts} chart{'' if charts == 1 else 's'}{saved}.")

@@ -43,10 +43,11 @@ def run(
 
 def conclude(stored: "Run") -> None:
     from harness.analysis.findings import failed
+    from harness.report.console import tell
     from harness.report.terminal.run import show_run
 
     show_run(stored)
-    typer.echo(f"Wrote {stored.path} and .csv")
+    tell(f"Wrote {stored.path} and .csv")
     raise typer.Exit(int(failed(stored)))
 
 
@@ -64,13 +65,13 @@ def devices(as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
     from harness.lanes.process import fresh_caches
     from harness.machine.discover import discover, select
-    from harness.report.console import err, plain
+    from harness.report.console import warn
     from harness.report.terminal.devices import show_devices
 
     with fresh_caches() as environment:
         machine = discover(environment)
     for problem in machine.problems:
-        err.print(plain(f"warning: {problem}", "yellow"))
+        warn(problem)
     cards = select(machine.cards, "all", None)
     if as_json:
         typer.echo(msgspec.json.format(msgspec.json.encode(cards)))
@@ -81,20 +82,22 @@ def devices(as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")]
 def new(name: Annotated[Path, typer.Argument(metavar="NAME")]) -> None:
     """Write NAME.py, NAME.cl and NAME.cu: a kernel pair to edit."""
     from harness.declare.scaffold import write_pair
+    from harness.suites.catalog import summaries
 
-    paths = write_pair(name)
+    paths = write_pair(name, summaries())
     typer.echo(f"Wrote {', '.join(map(str, paths))}. Measure it with: gpu-harness run {shlex.quote(str(paths[0]))}")
 
 
 def list_benchmarks() -> None:
     """List the benchmarks."""
     from harness.report.console import new_table, out, say
-    from harness.suites.catalog import DEFAULT, SUMMARIES
+    from harness.runs.records import Options
+    from harness.suites import catalog
 
     for heading, default in (("In the default run", True), ("On request", False)):
         table = new_table(heading, "")
-        for name, summary in SUMMARIES.items():
-            if (name in DEFAULT) == default:
+        for name, summary in catalog.summaries().items():
+            if (name in catalog.default(Options())) == default:
                 table.add_row(name, summary)
         out.print(table)
         say()

@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from harness.declare.sources import digest, read_source
-from harness.runs.records import Api, Config, Side, Unit
+from harness.declare.sources import Source, digest, read_source
+from harness.runs.records import METRICS, About, Api, Call, Config, Side, Unit
 
 # Each array is followed by this many bytes, which show a write past its end.
 GUARD_BYTES = 2**16
@@ -54,6 +54,19 @@ class Updated(Output):
 
 
 @dataclass(frozen=True)
+class Carried(Output):
+    """An array that each launch takes over from the last. Its data is a function of the number of launches."""
+
+
+@dataclass(frozen=True)
+class Scratch:
+    """An array that one stage writes and a later one reads. It starts as garbage, and is not checked."""
+
+    dtype: DTypeLike
+    length: Callable[[int], int] = _same
+
+
+@dataclass(frozen=True)
 class Partials:
     """One output for each work-group. Their sum, in `dtype`, must equal the reference."""
 
@@ -62,7 +75,8 @@ class Partials:
     atol: float = 0
 
 
-Argument = Scalar | Input | Output | Partials
+Array = Input | Output | Scratch
+Argument = Scalar | Array | Partials
 
 
 @dataclass(frozen=True)
@@ -89,6 +103,16 @@ class Grid:
         )
 
 
+@dataclass(frozen=True)
+class Stage:
+    """One kernel of a pipeline. Each argument is a name from the declaration's `arguments`, or a NumPy scalar."""
+
+    entry: str
+    arguments: Sequence[str | np.generic]
+    grid: Grid
+    defines: Mapping[str, int] = field(default_factory=dict)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Benchmark:
     """A kernel pair and all that is needed to tune, time and verify it. docs/kernels.md has each field."""
@@ -96,12 +120,13 @@ class Benchmark:
     name: str
     summary: str = ""
     note: str = ""
-    opencl: Path | None = None
-    cuda: Path | None = None
+    opencl: Path | Source | None = None
+    cuda: Path | Source | None = None
     entry: str = ""
     arguments: Mapping[str, Argument]
     data: Callable[[int, np.random.Generator], Mapping[str, Any]]
-    grid: Callable[[int, Config], Grid | None]
+    grid: Callable[[int, Config], Grid | None] | None = None
+    stages: Callable[[int, Config], Sequence[Stage] | None] | None = None
     work: Callable[[int], float]
     unit: Unit
     sizes: Sequence[int]
@@ -112,10 +137,11 @@ class Benchmark:
     repeat: bool = False
     variant: str = ""
     x: float | None = None
+    about: About = field(default_factory=About)
 
     @property
     def metric(self) -> str:
-        return {"GB/s": "bandwidth", "us": "time", "ns": "time"}.get(self.unit, "throughput")
+        return METRICS[self.unit]
 
     @property
     def title(self) -> str:
@@ -123,28 +149,51 @@ class Benchmark:
 
     @cached_property
     def sources(self) -> dict[Api, str]:
-        paths: dict[Api, Path | None] = {"cuda": self.cuda, "opencl": self.opencl}
-        return {api: read_source(Path(path)) for api, path in paths.items() if path}
+        given: dict[Api, Path | Source | None] = {"cuda": self.cuda, "opencl": self.opencl}
+        return {api: x.text if isinstance(x, Source) else read_source(Path(x)) for api, x in given.items() if x}
 
     @property
     def hashes(self) -> dict[Api, str]:
         fixed = repr((self.entry or self.name, sorted(self.defines.items())))
         return {api: digest(fixed + text) for api, text in self.sources.items()}
 
-    def defines_for(self, api: Api, config: Config) -> Config:
-        """Only what the source mentions, so that configurations that differ in the launch share a build."""
-        used = {name: value for name, value in config.items() if re.search(rf"\b{name}\b", self.sources[api])}
-        return dict(self.defines) | used
+    def compiled_in(self, api: Api) -> set[str]:
+        """The parameters that the source mentions. Configurations that differ only in others share a build."""
+        return {name for name in self.space if re.search(rf"\b{name}\b", self.sources[api])}
+
+    def pipeline(self, size: int, config: Config) -> Sequence[Stage]:
+        """Empty if the configuration is not valid at this size."""
+        if self.stages:
+            return self.stages(size, config) or []
+        grid = self.grid and self.grid(size, config)
+        return [Stage(self.entry or self.name, list(self.arguments), grid)] if grid else []
+
+    def calls(self, api: Api, size: int, config: Config) -> list[Call]:
+        used = self.compiled_in(api)
+        defines = dict(self.defines) | {name: value for name, value in config.items() if name in used}
+        return [
+            Call(
+                entry=stage.entry,
+                defines={k: v if type(v) is int else str(v) for k, v in (defines | dict(stage.defines)).items()},
+                groups=stage.grid.shape[0],
+                group_size=stage.grid.shape[1],
+                arguments=[a if isinstance(a, str) else (a.dtype.name, a.tobytes().hex()) for a in stage.arguments],
+            )
+            for stage in self.pipeline(size, config)
+        ]
 
     def configs(self, size: int, side: Side | None = None) -> list[Config]:
         """The configurations that are valid at this size, and fit the device."""
         every = (dict(zip(self.space, values, strict=True)) for values in itertools.product(*self.space.values()))
-        return [config for config in every if (grid := self.grid(size, config)) and (not side or grid.fits(side))]
+        return [
+            config
+            for config in every
+            if (stages := self.pipeline(size, config)) and all(not side or stage.grid.fits(side) for stage in stages)
+        ]
 
     def buffers(self, size: int) -> list[int]:
         """The bytes of each array."""
-        arrays = (a for a in self.arguments.values() if isinstance(a, Input | Output))
-        return [a.length(size) * np.dtype(a.dtype).itemsize for a in arrays]
+        return [a.length(size) * np.dtype(a.dtype).itemsize for a in self.arguments.values() if isinstance(a, Array)]
 
     def ladder(self, size: int) -> list[int]:
         """Sizes up to `size`, a factor of four apart, from one that is quick on any device."""

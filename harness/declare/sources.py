@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from dataclasses import dataclass
 from pathlib import Path
 
 from harness.errors import InputError
@@ -13,6 +14,13 @@ _PACKAGE = Path(__file__).parents[1]
 ROOT = _PACKAGE if (_PACKAGE / "kernels_cl").is_dir() else _PACKAGE.parent
 SUFFIXES: dict[Api, str] = {"cuda": "cu", "opencl": "cl"}
 INCLUDE = re.compile(r'^\s*#\s*include\s+"(.+?)"', re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Source:
+    """A kernel's text, in place of its file."""
+
+    text: str
 
 
 def builtin(stem: str, api: Api) -> Path:
@@ -53,7 +61,12 @@ def digest(text: str) -> str:
 
 
 def signatures(source: str) -> dict[str, list[str]]:
-    """Each kernel's parameters, as written."""
+    """Each kernel's parameters, as written. One that the preprocessor has a say in is left out."""
     code = re.sub(r"//.*|/\*[\s\S]*?\*/", "", source)
     found = re.findall(r"\b(?:__kernel|kernel|__global__)\s+void\s+(\w+)\s*\(([^()]*)\)\s*\{", code)
-    return {name: [" ".join(one.split()) for one in parameters.split(",")] for name, parameters in found}
+    names, macros = [name for name, _ in found], set(re.findall(r"#\s*define\s+(\w+)", code))
+    return {
+        name: [" ".join(one.split()) for one in parameters.split(",")]
+        for name, parameters in found
+        if names.count(name) == 1 and "#" not in parameters and not macros & set(re.findall(r"\w+", parameters))
+    }

@@ -5,20 +5,22 @@ import re
 import runpy
 import sys
 import traceback
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any, get_args
 
+import msgspec
 import numpy as np
 
-from harness.declare.benchmark import Argument, Benchmark, Grid, Output, Partials, Scalar
-from harness.declare.sources import signatures
+from harness.declare.benchmark import Argument, Benchmark, Grid, Output, Partials, Scalar, Stage
+from harness.declare.sources import Source, signatures
 from harness.errors import InputError
-from harness.runs.records import Unit
+from harness.runs.records import PEAKS, About, Unit
 
+MOST_STAGES = 256
 C_TYPES = {
     "double": "f8",
     "float": "f4",
@@ -53,11 +55,15 @@ def load_file(path: Path) -> list[Benchmark]:
         raise InputError(f"{path} does not exist; `gpu-harness new NAME` writes a declaration to start from")
     if str(path.parent) not in sys.path:
         sys.path.append(str(path.parent))  # last, so that a file there cannot stand in for a library
+
+    def beside(source: Path | Source | None) -> Path | Source | None:
+        return path.parent / source if source and not isinstance(source, Source) else source
+
     with blaming(path):
         values = runpy.run_path(str(path)).values()
         items = (item for value in values for item in (value if isinstance(value, list | tuple) else [value]))
         found = [
-            replace(b, opencl=b.opencl and path.parent / b.opencl, cuda=b.cuda and path.parent / b.cuda)
+            replace(b, opencl=beside(b.opencl), cuda=beside(b.cuda))
             for b in {id(item): item for item in items if isinstance(item, Benchmark)}.values()
         ]
         _require(found, "it declares no Benchmark")
@@ -81,6 +87,12 @@ def _check_fields(b: Benchmark) -> None:
     _require(b.sources, "give `opencl` or `cuda`, or both")
     _require(b.unit in get_args(Unit), f"`unit` must be one of {', '.join(get_args(Unit))}")
     _require(b.needs in ("", "fp64", "fp16"), "`needs` must be 'fp64' or 'fp16'")
+    _require(b.peak in ("", *PEAKS), f"`peak` is {b.peak!r}, which is none of {', '.join(PEAKS)}")
+    _require(b.repeat in (True, False), "`repeat` must be True or False")
+    _require(b.x is None or type(b.x) in (int, float), "`x` must be a number")
+    _require(all(isinstance(text, str) for text in (b.variant, b.note)), "`variant` and `note` must be text")
+    _require(bool(b.grid) != bool(b.stages), "give `grid` for one kernel or `stages` for several, and not both")
+    msgspec.convert(msgspec.to_builtins(b.about), About)
     _require(_counts(b.sizes) and b.sizes, "`sizes` must be a list of positive integers")
     for name, values in b.space.items():
         _require(name.isidentifier(), f"`space` has {name!r}, which is no macro name")
@@ -89,40 +101,59 @@ def _check_fields(b: Benchmark) -> None:
     for name, argument in b.arguments.items():
         _require(
             isinstance(argument, Argument),
-            f"argument {name!r} is no Input, Output, Updated, Partials or Scalar",
+            f"argument {name!r} is no Input, Output, Updated, Carried, Scratch, Partials or Scalar",
         )
         _require(np.dtype(argument.dtype).kind in "iufc", f"argument {name!r} needs a numeric dtype")
     outputs = [a for a in b.arguments.values() if isinstance(a, Output | Partials)]
     _require(outputs, "no argument is an output, so nothing could be verified")
-    entry = b.entry or b.name
+
+
+def _check_stage(b: Benchmark, stage: Stage) -> None:
+    for given in stage.arguments:
+        known = given in b.arguments if isinstance(given, str) else isinstance(given, np.number)
+        _require(known, f"{stage.entry} is given {given!r}, which is no name in `arguments` and no NumPy scalar")
     for api, source in b.sources.items():
-        _require(re.search(rf"\b{entry}\s*\(", source), f"the {api} source has no kernel {entry!r}; set `entry`")
-        if taken := signatures(source).get(entry):
-            _check_signature(f"the {api} kernel", taken, b.arguments)
+        found = re.search(rf"\b{re.escape(stage.entry)}\s*\(", source)
+        _require(found, f"the {api} source has no kernel {stage.entry!r}; set `entry`")
+        if taken := signatures(source).get(stage.entry):
+            kernel, count = f"the {api} kernel{f' {stage.entry}' if b.stages else ''}", len(stage.arguments)
+            _require(len(taken) == count, f"{kernel} takes {len(taken)} arguments, not {count}")
+            for parameter, given in zip(taken, stage.arguments, strict=True):
+                argument = b.arguments[given] if isinstance(given, str) else Scalar(given.dtype)
+                what = f"{given!r} is {type(argument).__name__}({np.dtype(argument.dtype)})"
+                _require(_fits(parameter, argument), f"{kernel} takes `{parameter}`, but {what}")
 
 
-def _check_signature(kernel: str, taken: list[str], arguments: Mapping[str, Argument]) -> None:
+def _fits(parameter: str, argument: Argument) -> bool:
     """A mismatch would show only as a crash, or as garbage. Types that the source itself defines pass."""
-    _require(len(taken) == len(arguments), f"{kernel} takes {len(taken)} arguments, not {len(arguments)}")
-    for parameter, (name, argument) in zip(taken, arguments.items(), strict=True):
-        dtype, words = np.dtype(argument.dtype), set(parameter.split()[:-1])
-        declared = next((code for word, code in C_TYPES.items() if word in words), None)
-        problem = f"{kernel} takes `{parameter}`, but {name!r} is {type(argument).__name__}({dtype})"
-        if "*" in parameter or "[" in parameter:
-            _require(not isinstance(argument, Scalar), problem)
-        elif declared:
-            _require(isinstance(argument, Scalar) and declared == dtype.str[1:].replace("u", "i"), problem)
+    if "*" in parameter or "[" in parameter:
+        return not isinstance(argument, Scalar)
+    declared = next((code for word, code in C_TYPES.items() if word in parameter.split()[:-1]), None)
+    return not declared or (
+        isinstance(argument, Scalar) and declared == np.dtype(argument.dtype).str[1:].replace("u", "i")
+    )
 
 
 def check_size(b: Benchmark, size: int) -> None:
     """Try the declaration's functions, before any device is opened."""
+    field = "`stages`" if b.stages else "`grid`"
     _require(b.work(size) > 0, "`work` must give a positive number")
     _require(_counts(b.buffers(size)), "each array's `length` must give a positive integer")
-    _require(b.configs(size), f"`grid` accepts no configuration at size {size}")
+    _require(b.configs(size), f"{field} accepts no configuration at size {size}")
+    distinct = {}
     for config in b.configs(size):
-        grid = b.grid(size, config)
-        if not isinstance(grid, Grid):
-            raise InputError("`grid` must return a Grid, or None for a configuration that is not valid")
-        groups, items = grid.shape
-        _require(_counts(groups + items), f"`grid` gave {grid} at size {size}: counts must be positive integers")
-        _require(1 <= len(groups) == len(items) <= 3, f"`grid` gave {grid}: use the same 1 to 3 dimensions in both")
+        stages = b.pipeline(size, config)
+        well_formed = isinstance(stages, list | tuple) and all(isinstance(stage, Stage) for stage in stages)
+        _require(well_formed, "`stages` must return a list of Stage, or None for a configuration that is not valid")
+        _require(len(stages) <= MOST_STAGES, f"`stages` gave more than the limit of {MOST_STAGES}")
+        for stage in stages:
+            grid = stage.grid
+            _require(isinstance(grid, Grid), f"{field} must give a Grid, or None for a configuration that is not valid")
+            groups, items = grid.shape
+            _require(_counts(groups + items), f"{field} gave {grid} at size {size}: counts must be positive integers")
+            _require(
+                1 <= len(groups) == len(items) <= 3, f"{field} gave {grid}: use the same 1 to 3 dimensions in both"
+            )
+            distinct[stage.entry, *(a if isinstance(a, str) else type(a) for a in stage.arguments)] = stage
+    for stage in distinct.values():
+        _check_stage(b, stage)

@@ -16,8 +16,8 @@ from harness.machine import advice, host, icd, survey
 from harness.machine.discover import Machine, ask_each, discover
 from harness.report.terminal.devices import describe
 from harness.runs.records import DEVICE_TIMER, NAMES, Card, Options, Side
-from harness.suites.catalog import Ref
-from harness.tuning import trials as kernels
+from harness.suites.kernels.builtin import built_in
+from harness.tuning import trials
 
 LOADER_VARIABLES = ("OCL_ICD_VENDORS", "OCL_ICD_FILENAMES", "OPENCL_VENDOR_PATH")
 
@@ -77,14 +77,13 @@ def _cuda(machine: Machine, installed: Mapping[str, str]) -> Iterator[str]:
 def _self_test(environment: Mapping[str, str], card: Card, side: Side) -> tuple[bool, str]:
     lane = Lane(card.index, side.backend, side, Options(), environment)
     try:
-        lane.call(0, kernels.verify, Ref("vector_add"), 100_003, {"WG": 64, "VEC": 4, "GRAIN": 2})
+        lane.call(0, trials.trial, built_in("vector_add"), 100_003, {"WG": 64, "VEC": 4, "GRAIN": 2}, False)
     except Failure as failure:
         return False, f"FAILED ({failure.status}): {failure}"
     finally:
         lane.stop()
-    return True, "passed" + "; its timer is absent or wrong, so the host's clock is used" * (
-        lane.method != DEVICE_TIMER
-    )
+    timer = "" if lane.method == DEVICE_TIMER else "; its timer is absent or wrong, so the host's clock is used"
+    return True, f"passed{timer}"
 
 
 def examine(say: Callable[[str], None]) -> int:

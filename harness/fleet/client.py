@@ -10,7 +10,8 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from harness.analysis.fleet import Host, assess
-from harness.analysis.gate import Thresholds, verified_figures
+from harness.analysis.gate import to_check
+from harness.analysis.verdict import Rules
 from harness.errors import InputError
 from harness.files import prepare_folder, read_bytes
 from harness.fleet.cluster import Lost, connect, visit
@@ -18,21 +19,21 @@ from harness.fleet.folder import enrol, host_runs, open_manifest, receive, store
 from harness.fleet.job import Job, Reply
 from harness.fleet.kernels import pack
 from harness.runner.plan import make_plan
-from harness.runner.replay import LOOKS, find_refs
-from harness.runs.records import Options
+from harness.runs.records import Case, Options
 from harness.runs.store import Run, read_run
-from harness.suites import catalog
-from harness.suites.catalog import Ref
+from harness.suites.catalog import SUITES
 
 
-def _baselines(folder: Path, files: Sequence[Path]) -> tuple[dict[str, Path], list[Ref]]:
-    """Each host's newest complete run, and the users' declarations that those need."""
+def _baselines(folder: Path, files: Sequence[Path]) -> tuple[dict[str, Path], list[Case]]:
+    """Each host's newest complete run, and its cases of users' kernels."""
     ranked = [((run.complete, run.header.started), host, run.path) for host, run in host_runs(folder)]
     paths = {host: path for _, host, path in sorted(ranked)}
     if not paths:
         raise InputError(f"--baseline {folder} is not a folder with runs that `fleet` wrote")
-    found = (ref for path in paths.values() for ref in find_refs(read_run(path), files).values())
-    return paths, [ref for ref in found if ref.path]
+    stored = {
+        (c.path, c.benchmark, c.variant): c for path in paths.values() for c in read_run(path).all(Case) if c.path
+    }
+    return paths, [SUITES[case.suite].today(case, files) for case in stored.values()]
 
 
 @dataclass
@@ -43,34 +44,35 @@ class Fleet:
     out: Path
     baseline: Path | None
     kernels: Sequence[Path]
-    thresholds: Thresholds
+    rules: Rules
     budget: float
-    patience: float
+    silence: float  # seconds
     deadline: float
     resume: bool
     baselines: dict[str, Path] = field(init=False, default_factory=dict)
 
     def __post_init__(self) -> None:
-        for name, least in (("patience", 1), ("deadline", 1), ("budget", 0)):
-            if not least <= getattr(self, name) <= 10**6:
-                raise InputError(f"--{name} must be from {least} to {10**6}")
-        make_plan(self.options)
+        for flag, value, least in (
+            ("patience", self.silence, 1),
+            ("deadline", self.deadline, 1),
+            ("budget", self.budget, 0),
+        ):
+            if not least <= value <= 10**6:
+                raise InputError(f"--{flag} must be from {least} to {10**6}")
+        self.cases = [case for cases in make_plan(self.options).values() for case in cases if case.path]
         names = tuple(str(Path(name).resolve()) if name.endswith(".py") else name for name in self.options.names)
-        files = [*self.kernels, *(Path(name) for name in names if name.endswith(".py"))]
-        refs = [ref for file in files for ref in catalog.refs(str(file))]
         if self.baseline:
             if self.baseline.resolve() == self.out.resolve():
                 raise InputError("--out must not be the --baseline folder, or these runs would be the next baseline")
-            self.baselines, needed = _baselines(self.baseline, files)
-            refs += needed
-        self.refs = list(dict.fromkeys(refs))
+            self.baselines, needed = _baselines(self.baseline, [*self.kernels, *(Path(c.path) for c in self.cases)])
+            self.cases += needed
         self.job = Job(
             options=replace(self.options, names=names),
-            declarations=list(dict.fromkeys(ref.path for ref in self.refs)),
-            files=pack(self.refs),
-            thresholds=self.thresholds,
+            declarations=list(dict.fromkeys(case.path for case in self.cases)),
+            files=pack(self.cases),
+            thresholds=(self.rules.throughput, self.rules.latency),
             budget=self.budget,
-            patience=self.patience,
+            silence=self.silence,
             deadline=self.deadline,
         )
         request = self.job.options, self.job.files, [path.name for path in self.baselines.values()]
@@ -78,7 +80,7 @@ class Fleet:
 
     def _assess(self, name: str, run: Run, retuned: dict[str, str]) -> Host:
         before = read_run(self.baselines[name]) if name in self.baselines else None
-        return assess(name, run, before, self.thresholds, LOOKS * len(self.baselines), retuned)
+        return assess(name, run, before, self.rules, retuned)
 
     def _kept(self, name: str) -> Host | None:
         """From the attempt that this one resumes."""
@@ -90,14 +92,14 @@ class Fleet:
     def _job(self, name: str) -> Job:
         if name not in self.baselines:
             return replace(self.job, host=name)
-        verified_figures(read_run(self.baselines[name]))
+        to_check(read_run(self.baselines[name]), self.rules)
         return replace(self.job, host=name, baseline=read_bytes(self.baselines[name]))
 
     def _take(self, name: str, reply: Reply) -> Host:
         host = Host(name, reply.status, reply.reason)
         if reply.status == "ok" or reply.run:
             try:
-                run = receive(reply.run, self.manifest.path(self.out, name), name, self.options, self.refs)
+                run = receive(reply.run, self.manifest.path(self.out, name), name, self.options, self.cases)
                 assessed = self._assess(name, run, reply.retuned)
             except (InputError, ArithmeticError, ValueError) as error:
                 return Host(name, "damaged", str(error))
@@ -109,7 +111,7 @@ class Fleet:
         hosts: list[Host] = []
         loop = asyncio.get_running_loop()
         # One thread reads and writes runs, so that the event loop is free to keep the other jobs alive.
-        with ThreadPoolExecutor(1) as clerk:
+        with ThreadPoolExecutor(1) as disk:
             async with connect(address) as (client, workers):
                 if not (workers or self.manifest.hosts or self.baselines):
                     raise InputError(f"the scheduler at {address} has no workers; start `dask worker` on each host")
@@ -117,13 +119,13 @@ class Fleet:
                 enrol(self.out, self.manifest, [*workers, *self.baselines])
 
                 async def measure(name: str) -> Host:
-                    if kept := await loop.run_in_executor(clerk, self._kept, name):
+                    if kept := await loop.run_in_executor(disk, self._kept, name):
                         return kept
                     if name not in workers:
                         return Host(name, "lost", "it has no worker in the cluster")
                     try:
-                        reply = await visit(client, workers[name], await loop.run_in_executor(clerk, self._job, name))
-                        return await loop.run_in_executor(clerk, self._take, name, reply)
+                        reply = await visit(client, workers[name], await loop.run_in_executor(disk, self._job, name))
+                        return await loop.run_in_executor(disk, self._take, name, reply)
                     except (InputError, Lost) as error:
                         return Host(name, "lost" if isinstance(error, Lost) else "refused", str(error))
 

@@ -65,11 +65,11 @@ async def connect(address: str) -> AsyncIterator[tuple[Client, dict[str, list[st
                 await asyncio.wait_for(client.close(), PARTING_SECONDS)
 
 
-async def _call(client: Client, worker: str, patience: float, function: Callable[..., Any], *args: Any) -> Any:
+async def _call(client: Client, worker: str, timeout: float, function: Callable[..., Any], *args: Any) -> Any:
     try:
-        return (await asyncio.wait_for(client.run(function, *args, workers=[worker]), patience))[worker]
+        return (await asyncio.wait_for(client.run(function, *args, workers=[worker]), timeout))[worker]
     except TimeoutError:
-        raise Lost(f"no answer within {patience:g} s") from None
+        raise Lost(f"no answer within {timeout:g} s") from None
     except ImportError:
         raise
     except Exception as error:  # whatever was raised on the host, or on the way there
@@ -77,12 +77,12 @@ async def _call(client: Client, worker: str, patience: float, function: Callable
         raise Lost("the connection to its Dask worker closed" if closed else _cause(error)) from None
 
 
-async def _choose(client: Client, workers: Sequence[str], patience: float) -> str:
+async def _choose(client: Client, workers: Sequence[str], timeout: float) -> str:
     """The first worker to answer with our version. Raises the last one's InputError or Lost."""
 
     async def greet(worker: str) -> str:
         # The standard library's function, which is there whatever the host has of ours.
-        version = await _call(client, worker, patience, pkgutil.resolve_name, "harness:__version__")
+        version = await _call(client, worker, timeout, pkgutil.resolve_name, "harness:__version__")
         if version != __version__:
             raise InputError(f"it has gpu-harness {version}, and this client has {__version__}")
         return worker
@@ -103,17 +103,17 @@ async def visit(client: Client, workers: Sequence[str], job: Job) -> Reply:
     """Carry out the job on one of a host's workers. Raises InputError or Lost."""
     key, end = secrets.token_hex(8), time.monotonic() + job.deadline
     try:
-        worker = await _choose(client, workers, job.patience)
+        worker = await _choose(client, workers, job.silence)
         try:
-            await _call(client, worker, job.patience, fleet_worker.start, key, msgspec.msgpack.encode(job))
+            await _call(client, worker, job.silence, fleet_worker.start, key, msgspec.msgpack.encode(job))
             while (left := end - time.monotonic()) > 0:
-                if await _call(client, worker, job.patience, fleet_worker.wait, key, min(left, job.patience / 6)):
+                if await _call(client, worker, job.silence, fleet_worker.wait, key, min(left, job.silence / 6)):
                     break
         except (Lost, asyncio.CancelledError):
             with suppress(Lost):  # if this does not arrive, the job's lease runs out
                 await _call(client, worker, PARTING_SECONDS, fleet_worker.finish, key)
             raise
-        answer = await _call(client, worker, job.patience, fleet_worker.finish, key)
+        answer = await _call(client, worker, job.silence, fleet_worker.finish, key)
     except ImportError as error:
         raise InputError(f"gpu-harness is not installed where its Dask worker runs: {error}") from None
     try:

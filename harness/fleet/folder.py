@@ -9,13 +9,12 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from harness.analysis.table import summarize
+from harness.analysis.table import figures_of, frame
 from harness.errors import InputError
 from harness.files import read_bytes, save, writing
 from harness.report.csv import write_csv
-from harness.runs.records import Declared, Line, Options
+from harness.runs.records import Case, Line, Options
 from harness.runs.store import Run, new_id, read_run
-from harness.suites.catalog import Ref
 
 MANIFEST = "fleet.manifest"  # by a suffix that `compare` passes over
 
@@ -56,11 +55,11 @@ def enrol(out: Path, manifest: Manifest, hosts: Iterable[str]) -> None:
 def host_runs(folder: Path) -> Iterator[tuple[str, Run]]:
     """The runs that `fleet` wrote, each with its host."""
     for run in map(read_run, sorted(folder.glob("[!.]*.jsonl"))):
-        if labelled := re.match(r"host (\S+)", run.header.options.label):
-            yield labelled[1], run
+        if run.header.host:
+            yield run.header.host, run
 
 
-def receive(content: bytes, path: Path, host: str, asked: Options, refs: Sequence[Ref]) -> Run:
+def receive(content: bytes, path: Path, host: str, asked: Options, cases: Sequence[Case]) -> Run:
     """Validate a host's run, and make it this machine's: its id, its label, and the paths of users' files."""
     with writing(Path(tempfile.gettempdir())), tempfile.TemporaryDirectory() as scratch:
         sent = Path(scratch, "run")
@@ -69,24 +68,24 @@ def receive(content: bytes, path: Path, host: str, asked: Options, refs: Sequenc
             run = read_run(sent)
         except InputError as error:
             raise InputError(str(error).replace(str(sent), "its run")) from None
-    ours = {(ref.name, ref.variant): ref for ref in refs}
+    ours = {(case.benchmark, case.variant): case for case in cases}
 
     def localise(record: Line) -> Line:
-        if not (isinstance(record, Declared) and record.path):
+        if not (isinstance(record, Case) and record.path):
             return record
-        ref = ours.get((record.benchmark, record.variant))
-        if not ref or ref.benchmark.hashes != record.hashes:
+        case = ours.get((record.benchmark, record.variant))
+        if not case or case.hashes != record.hashes:
             raise InputError(f"it measured other sources of {record.benchmark}; give their paths relative to the .py")
-        return replace(record, path=ref.path)
+        return replace(record, path=case.path)
 
     options = run.header.options
     label = f"host {host} {asked.label or options.label}".strip()
     names = tuple(Path(name).name for name in options.names)
-    header = replace(run.header, id=path.stem, options=replace(options, label=label, names=names))
+    header = replace(run.header, id=path.stem, host=host, options=replace(options, label=label, names=names))
     return Run(path, header, [localise(record) for record in run.records])
 
 
 def store(run: Run) -> None:
     """The CSV goes first, since a complete run file marks the host as done."""
-    write_csv(summarize(run), run.path.with_suffix(".csv"))
+    write_csv(frame(figures_of(run)), run.path.with_suffix(".csv"))
     save(run.path, msgspec.json.Encoder().encode_lines([run.header, *run.records]))

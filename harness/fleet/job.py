@@ -29,7 +29,7 @@ class Job(Struct, kw_only=True):
     files: dict[str, bytes]
     thresholds: tuple[float | None, float | None]
     budget: float
-    patience: float
+    silence: float  # seconds that a host or the client may be silent
     deadline: float
     host: str = ""
     baseline: bytes = b""
@@ -48,10 +48,10 @@ def renew(folder: Path) -> None:
     os.utime(folder / "lease", (time.monotonic(),) * 2)
 
 
-def _watch(folder: Path, patience: float) -> None:
+def _watch(folder: Path, silence: float) -> None:
     """End with the lease, even if the Dask worker is frozen. The measuring processes end when their pipes close."""
     with suppress(OSError):
-        while time.monotonic() - (folder / "lease").stat().st_mtime < patience:
+        while time.monotonic() - (folder / "lease").stat().st_mtime < silence:
             time.sleep(0.5)
     os._exit(1)
 
@@ -70,9 +70,10 @@ def _claim(lock: socket.socket, host: str) -> None:
 def _measure(job: Job, folder: Path) -> Reply:
     # Only now: these take a core for a second, which the job before this one must not feel.
     from harness.analysis.fleet import place
-    from harness.analysis.gate import Thresholds
+    from harness.analysis.verdict import Rules
+    from harness.lanes.bench import Progress
     from harness.runner.replay import check_now
-    from harness.runner.session import Progress, run_benchmarks
+    from harness.runner.session import run_benchmarks
 
     def here(path: str) -> Path:
         return folder.joinpath("files", *Path(path).parts[1:])
@@ -85,14 +86,14 @@ def _measure(job: Job, folder: Path) -> Reply:
         return Reply()
     save(folder / "baseline.jsonl", job.baseline)
     baseline, files = read_run(folder / "baseline.jsonl"), [here(path) for path in job.declarations]
-    thresholds = Thresholds(*job.thresholds)
-    check, _ = check_now(baseline, thresholds, job.budget, folder / "out", Progress(), job.options.device, files)
+    rules = Rules(*job.thresholds)
+    check, _ = check_now([baseline], rules, job.budget, folder / "out", Progress(), job.options.device, files)
     return Reply(retuned={place(j): j.retuned for j in check.rows if j.retuned})
 
 
 def work(job: Job, folder: Path) -> Reply:
     """The run is left in `folder / "out"`."""
-    threading.Thread(target=_watch, args=(folder, job.patience), daemon=True).start()
+    threading.Thread(target=_watch, args=(folder, job.silence), daemon=True).start()
     for name in NANNY_VARIABLES:
         os.environ.pop(name, None)
     with socket.socket(socket.AF_UNIX) as lock:

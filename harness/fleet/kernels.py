@@ -4,12 +4,13 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
+from harness.declare.ref import in_file
 from harness.declare.sources import INCLUDE
 from harness.files import read_bytes
-from harness.suites.catalog import Ref
+from harness.runs.records import Case
 
 
-def pack(refs: Iterable[Ref]) -> dict[str, bytes]:
+def pack(cases: Iterable[Case]) -> dict[str, bytes]:
     """Declarations, their sources and what those include, by absolute path."""
     files: dict[str, bytes] = {}
 
@@ -20,7 +21,9 @@ def pack(refs: Iterable[Ref]) -> dict[str, bytes]:
                 if (path.parent / wanted).is_file():
                     add(path.parent / wanted)
 
-    for ref in refs:
-        for path in filter(None, (Path(ref.path), ref.benchmark.opencl, ref.benchmark.cuda)):
-            add(path)
+    for case in cases:
+        declared = in_file(case.path, case.benchmark, case.variant)
+        for path in (Path(case.path), declared.opencl, declared.cuda):
+            if isinstance(path, Path):
+                add(path)
     return files

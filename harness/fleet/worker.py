@@ -21,7 +21,7 @@ from harness.lanes.process import Process
 class _Running:
     process: Process
     folder: Path
-    patience: float
+    silence: float
     expiry: asyncio.TimerHandle | None = None
 
 
@@ -35,7 +35,7 @@ def _renew(key: str) -> _Running:
     if running.expiry:
         running.expiry.cancel()
     loop = asyncio.get_running_loop()
-    running.expiry = loop.call_later(running.patience, loop.run_in_executor, None, _discard, key)
+    running.expiry = loop.call_later(running.silence, loop.run_in_executor, None, _discard, key)
     return running
 
 
@@ -65,8 +65,8 @@ async def start(key: str, request: bytes, dask_worker: Any) -> None:
     job = msgspec.msgpack.decode(request, type=Job)
     # Dask clears this directory away, even after a worker was killed.
     folder = Path(tempfile.mkdtemp(prefix="gpu-harness-", dir=dask_worker.local_directory)).resolve()
-    _jobs[key] = _Running(Process({"TMPDIR": str(folder)}), folder, job.patience)
-    await asyncio.to_thread(_renew(key).process.send, job.deadline + job.patience, work, job, folder)
+    _jobs[key] = _Running(Process({"TMPDIR": str(folder)}), folder, job.silence)
+    await asyncio.to_thread(_renew(key).process.send, job.deadline + job.silence, work, job, folder)
 
 
 async def wait(key: str, seconds: float) -> bool:

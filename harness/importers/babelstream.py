@@ -4,7 +4,8 @@ import csv
 import math
 import re
 
-from harness.importers.rows import UNVERIFIED, Row, Unreadable, parse_unit, positive
+from harness.importers.rows import Row, Unreadable, parse_unit, positive
+from harness.runs.figure import UNVERIFIED
 
 NAMES = {
     "copy": "copy",

@@ -8,7 +8,9 @@ from xml.etree import ElementTree
 import msgspec
 
 from harness.importers.cells import find_header, read_sheet
-from harness.importers.rows import METRICS, UNVERIFIED, Row, Unreadable, parse_unit, positive, slug
+from harness.importers.rows import Row, Unreadable, parse_unit, positive, slug
+from harness.runs.figure import UNVERIFIED
+from harness.runs.records import METRICS
 
 HEADINGS = ("backend", "device", "test", "metric", "unit", "value")
 

@@ -3,24 +3,36 @@
 import re
 from pathlib import Path
 
+import msgspec
+
 from harness.errors import InputError
 from harness.files import read_bytes
-from harness.importers import babelstream, clpeak, spreadsheet
+from harness.importers import babelstream, clpeak, outputs, spreadsheet
 from harness.importers.rows import MOST_FIGURES, Row, Unreadable
+from harness.runs import format1
+from harness.runs.figure import Figure
 
 LARGEST_FILE = 4 * 2**20
 REFERENCE = Path(__file__).with_name("reference.csv")
 
 
-def read_foreign(path: Path, warnings: list[str]) -> list[Row]:
+def read_foreign(path: Path, warnings: list[str]) -> list[Figure]:
     content = read_bytes(path, LARGEST_FILE)
     remarks: list[str] = []
     try:
-        rows = _parse(content, remarks)
-    except Unreadable as error:
+        figures = [_figure(row | {"device": row["device"] or path.stem}) for row in _parse(content, remarks)]
+    except (Unreadable, msgspec.ValidationError) as error:
         raise InputError(f"{path}: {error}") from None
     warnings += [f"{path}: {remark}" for remark in remarks]
-    return [row | {"device": row["device"] or path.stem} for row in rows]
+    return figures
+
+
+def _figure(row: Row) -> Figure:
+    given = {name: value for name, value in row.items() if value is not None}
+    if "view" not in given:
+        about = format1.about(*(given.get(name, "") for name in ("benchmark", "variant", "metric", "backend")))
+        given = msgspec.structs.asdict(about) | {"headline": about.headline and "x" not in given} | given
+    return msgspec.convert(given, Figure, strict=False)
 
 
 def _parse(content: bytes, warnings: list[str]) -> list[Row]:
@@ -32,7 +44,7 @@ def _parse(content: bytes, warnings: list[str]) -> list[Row]:
     text = re.sub(r"\x1b\[[0-9;]*m", "", text).replace("\xa0", " ")
     if not text.strip():
         raise Unreadable("the file is empty")
-    for reader in (babelstream, clpeak, spreadsheet):
+    for reader in (outputs, babelstream, clpeak, spreadsheet):
         if reader.recognises(text):
             rows: list[Row] = reader.read(text, warnings)
             if not rows:

@@ -3,14 +3,12 @@
 import re
 from typing import Any
 
-# The columns of the summary table that a file fills.
+# The fields of a Figure that a file fills.
 Row = dict[str, Any]
 
-UNVERIFIED = "unverified"
 MOST_FIGURES = 10_000  # in one file
 SMALLEST, LARGEST = 1e-12, 1e15
 
-METRICS = {"GB/s": "bandwidth", "GFLOP/s": "throughput", "GOP/s": "throughput", "us": "time", "ns": "time"}
 _PREFIXES = {"k": 1e-6, "m": 1e-3, "g": 1, "t": 1e3}
 _PREFIXES |= {f"{prefix}i": 1024**power / 1e9 for power, prefix in enumerate("kmgt", 1)}
 _RATES = {"b(?:ytes?)?": "GB/s", "flops?": "GFLOP/s", "i?ops?": "GOP/s"}

@@ -4,23 +4,24 @@ import re
 from collections import Counter
 from typing import get_args
 
+from msgspec.structs import fields
+
 from harness.errors import InputError, Status
 from harness.importers.cells import Sheet, find_header, read_sheet
-from harness.importers.rows import LARGEST, METRICS, SMALLEST, UNVERIFIED, Row, Unreadable, parse_unit, slug
+from harness.importers.rows import LARGEST, SMALLEST, Row, Unreadable, parse_unit, slug
+from harness.runs.figure import OURS, UNVERIFIED, Figure
+from harness.runs.records import METRICS
 from harness.sizes import parse_size
 
 HEADINGS = ("device", "backend", "benchmark", "value", "unit")
-COUNTS = ("rounds", "samples", "rejected", "card")
-NUMBERS = (
-    *("value", "low", "high", "spread", "p99", "max", "peak", "peak_share", "x", "error", "bound_us"),
-    *("clock_mhz", "memory_mhz", "temperature_c", "watts", "per_watt"),
-)
+COUNTS = [field.name for field in fields(Figure) if field.type is int and field.name != "size"]
+NUMBERS = [field.name for field in fields(Figure) if field.type is float]
 TYPED = ("driver", "variant", "library", "method", "math", "architecture", "label", "source", "config")
 NO_FIGURE = ("", "-", "\u2013", "\u2014", "n/a", "na", "#n/a")
 _OUR_NAMES = re.compile(
     "reduction|memset|vector_add|copy|triad|fill|local_memory|leibniz_[sd]p|fp(16|32|64)|int32|transfer|latency|fft"
 )
-_GUARD = re.compile(r"^'(?= *[-=+@\t\r\n])")
+FORMULA_GUARD = re.compile(r"^'(?= *[-=+@\t\r\n])")
 
 
 def recognises(text: str) -> bool:
@@ -33,11 +34,11 @@ def read(text: str, warnings: list[str]) -> list[Row]:
     rows = []
     seen: Counter[tuple[object, ...]] = Counter()
     for line, raw in sheet.rows.items():
-        cells = {name: _GUARD.sub("", cell) for name, cell in raw.items()}
+        cells = {name: FORMULA_GUARD.sub("", cell) for name, cell in raw.items()}
         for name in ("device", "backend", "benchmark", "unit"):
             if not cells[name]:
                 raise Unreadable(f"line {line} has no {name}")
-        ours = cells.get("origin") == "gpu-harness" and cells.get("run") and "status" in cells
+        ours = cells.get("origin") == OURS and cells.get("run") and "status" in cells
         row = _ours(sheet, line, cells) if ours else _typed(sheet, line, cells)
         row |= {"backend": cells["backend"].lower(), "size": _size(sheet, line)}
         if row["status"] in ("ok", UNVERIFIED) and not SMALLEST <= row.get("value", 0) <= LARGEST:
@@ -71,11 +72,14 @@ def _ours(sheet: Sheet, line: int, cells: dict[str, str]) -> Row:
     for name in (*NUMBERS, *COUNTS):
         if name in row:
             value = sheet.number(line, name)
-            if not 0 <= value < 1e30:
+            if not (-1e30 if name == "x" else 0) <= value < 1e30:
                 raise Unreadable(f"line {line}: {name} {cells[name]!r} is outside 0 to 1e30")
             row[name] = int(value) if name in COUNTS else value
     if row["status"] != "ok":
         row.pop("value", None)
+    for name in ("work", "peak", "lowest", "highest"):
+        if row.get(name) == 0:
+            raise Unreadable(f"line {line}: {name} is 0")
     return row
 
 

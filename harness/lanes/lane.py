@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Concatenate, ParamSpec, TypeVar, cast
+from typing import Any, TypeVar, TypeVarTuple, cast
 
 from harness.errors import Failure, Hung, Unsupported
 from harness.lanes.process import Process
 from harness.runs.records import DEVICE_TIMER, Backend, Options, Side
 from harness.worker.rig import Rig, open_rig, preload, with_rig
 
-P = ParamSpec("P")
+Args = TypeVarTuple("Args")
 R = TypeVar("R")
 
 START_SECONDS = 30
@@ -25,10 +25,16 @@ class Lane:
     environment: Mapping[str, str]
     tracing: bool = False
     method: str = DEVICE_TIMER
-    strikes: int = 0
+    strikes: int = field(default=0, init=False)
     given_up: Failure | None = None
-    _process: Process | None = field(default=None, repr=False)
-    _open: bool = False
+    _process: Process | None = field(default=None, init=False, repr=False)
+    _open: bool = field(default=False, init=False)
+    _unopened: Failure | None = field(default=None, init=False)
+
+    @property
+    def device(self) -> Side:
+        assert self.side
+        return self.side
 
     @property
     def running(self) -> bool:
@@ -45,9 +51,17 @@ class Lane:
         if self._process:
             self._process.close()
 
-    def ready(self) -> Process:
-        if self.given_up:
-            raise self.given_up
+    def warm(self) -> None:
+        """Open the device now. If that fails, the next call does."""
+        try:
+            self._ready()
+        except Failure as failure:
+            self._unopened = failure
+
+    def _ready(self) -> Process:
+        failure, self._unopened = self._unopened or self.given_up, None
+        if failure:
+            raise failure
         self.start()
         assert self._process
         if not self._open:
@@ -56,9 +70,9 @@ class Lane:
                 if self.side:
                     deadline = self.options.timeout + 5
                     self.method = self._process.call(deadline, open_rig, self.side, self.options, self.tracing)
-            except Failure as failure:
+            except Failure as cause:
                 self.stop()
-                self._strike(failure, STRIKES if isinstance(failure, Unsupported) else STRIKES - 1)
+                self._strike(cause, STRIKES if isinstance(cause, Unsupported) else STRIKES - 1)
                 raise
             self._open = True
         return self._process
@@ -69,9 +83,9 @@ class Lane:
             lost = type(failure)(f"gave up on the device: {failure}")
             self.given_up = failure if isinstance(failure, Unsupported) else lost
 
-    def call(self, extra: float, function: Callable[Concatenate[Rig, P], R], *args: P.args, **_: P.kwargs) -> R:
+    def call(self, extra: float, function: Callable[[Rig, *Args], R], *args: *Args) -> R:
         """Call `function(rig, *args)` in the worker, allowing `extra` seconds on top of the timeout."""
-        process = self.ready()
+        process = self._ready()
         request: tuple[Any, ...] = (with_rig, function, *args) if self.side else (function, *args)
         try:
             result = process.call(self.options.timeout + extra, *request)

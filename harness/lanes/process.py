@@ -11,13 +11,12 @@ import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO, Any, ParamSpec, Self, TypeVar, cast
+from typing import IO, Any, Self, TypeVar, cast
 
 from harness.errors import Crashed, Failure, Hung
 from harness.files import writing
-from harness.worker.rig import SCRATCH
+from harness.worker.scratch import SCRATCH
 
-P = ParamSpec("P")
 R = TypeVar("R")
 
 CACHES = (
@@ -92,7 +91,7 @@ class Process:
             raise reply
         return reply
 
-    def call(self, deadline: float, function: Callable[P, R], *args: P.args, **_: P.kwargs) -> R:
+    def call(self, deadline: float, function: Callable[..., R], *args: Any) -> R:
         """Raises Failure. After Crashed and Hung the process is gone."""
         self.send(deadline, function, *args)
         return cast(R, self.receive(deadline))

@@ -11,18 +11,17 @@ from msgspec.structs import replace
 
 from harness.errors import Crashed, Failure, Hung, InputError
 from harness.lanes.process import Process
-from harness.machine import advice, hardware, icd, survey
-from harness.runs.records import APIS, BUSY, NAMES, Api, Card, Side
+from harness.machine import advice, hardware, host, icd, survey
+from harness.runs.records import APIS, BUNDLED_POCL, NAMES, Api, Card, Side
 
 LISTING_SECONDS = 20
 BUSY_PERCENT = 20
-BUNDLED_POCL = "3.0-rc2"  # what the PoCL that we install calls itself; the user did not choose it
 
 
 @dataclass
 class Machine:
     cards: list[Card] = field(default_factory=list)
-    problems: list[str] = field(default_factory=list)  # of drivers that gave no device
+    problems: list[str] = field(default_factory=list)  # of the host, and of drivers that gave no device
     nvidia: survey.Nvidia = field(default_factory=lambda: survey.Nvidia("", []))
     cuda_cause: str = "CUDA does not list this card (is CUDA_VISIBLE_DEVICES set?)"
 
@@ -81,27 +80,29 @@ def _card(index: int, sides: dict[Api, Side], state: Mapping[str, float]) -> Car
     clock = max(first.clock_mhz, state.get("clock_mhz", 0))
     architecture, peaks = hardware.describe(first, clock, first.memory_gbps or state.get("memory_gbps", 0))
     warnings = []
-    if state.get("busy_percent", 0) >= BUSY_PERCENT or state.get("processes"):
+    busy = state.get("busy_percent", 0) >= BUSY_PERCENT or bool(state.get("processes"))
+    if busy:
         load, count = state["busy_percent"], state.get("processes", 0)
-        warnings.append(f"{BUSY} ({load:.0f}% load, compute processes: {count:.0f}); figures may be low")
+        warnings.append(f"busy with other work ({load:.0f}% load, compute processes: {count:.0f}); figures may be low")
     warnings += [
         f"the {NAMES[api]} driver {side.driver} looks like a pre-release"
         for api, side in sides.items()
         if side.driver != BUNDLED_POCL
         and re.search(r"(?i)(?<![a-z])(rc\d*|alpha|beta|devel|git|pre|preview|nightly)(?![a-z])", side.driver)
     ]
-    free = int(state.get("free_memory", first.memory))
+    free, cache = int(state.get("free_memory", first.memory)), hardware.last_cache(first, architecture)
     return Card(
         index=index,
         name=first.name,
         kind=first.kind,
-        sides={api: replace(side, memory=min(side.memory, free)) for api, side in sides.items()},
+        sides={api: replace(side, memory=min(side.memory, free), cache=cache) for api, side in sides.items()},
         architecture=architecture,
         pci=first.pci,
         ecc=first.ecc,
-        cache=hardware.last_cache(first, architecture),
+        cache=cache,
         peaks=peaks,
         warnings=warnings,
+        busy=busy,
     )
 
 
@@ -120,7 +121,10 @@ def discover(environment: Mapping[str, str]) -> Machine:
             states = [watcher.call(LISTING_SECONDS, survey.state, next(iter(c.values())).pci) for c in paired]
 
     machine.cards = [_card(index, *found) for index, found in enumerate(zip(paired, states, strict=True))]
+    crowded = host.busy()
+    machine.problems += crowded
     for card in machine.cards:
+        card.warnings += crowded
         side = next(iter(card.sides.values()))
         if "cuda" not in card.sides:
             cause = unusable.get(card.pci, machine.cuda_cause)

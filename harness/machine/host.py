@@ -1,17 +1,21 @@
 """The host's part of a run's environment. It holds no user or host name, so that runs can be shared."""
 
+import hmac
 import os
 import platform
 import re
+import shutil
 from contextlib import suppress
 from importlib import metadata
 from pathlib import Path
 
 import psutil
 
-from harness.worker.cores import usable_cores
+from harness.files import ROOM_NEEDED
+from harness.worker.cores import cores, usable_cores
 
-LIBRARIES = r"numpy|scipy|pyopencl|cup[yt].*|pyfftw|pyvkfft|pocl-.*|nvidia-(cufft|cuda-nvrtc)(-cu\d+)?"
+BUSY_PERCENT = 40
+LIBRARIES = r"numpy|scipy|pyopencl|cup[yt].*|numexpr|pyfftw|pyvkfft|pocl-.*|nvidia-(cufft|cuda-nvrtc)(-cu\d+)?"
 # Those that change which drivers load, or how they behave.
 VARIABLES = (
     "CUDA_LAUNCH_BLOCKING",
@@ -33,6 +37,33 @@ def cpu_name() -> str:
         if found := re.search(r"model name\s*: (.+)", Path("/proc/cpuinfo").read_text()):
             return found[1].strip()
     return platform.processor() or platform.machine()
+
+
+def identity() -> str:
+    """Tells hosts apart, and reveals nothing: a keyed hash of the system's random id. Empty where there is none."""
+    with suppress(OSError):
+        if secret := Path("/etc/machine-id").read_bytes().strip():
+            return hmac.new(secret, b"gpu-harness", "sha256").hexdigest()[:12]
+    return ""
+
+
+def busy() -> list[str]:
+    """A warning, if other work takes the cores that we may use."""
+    loads = [load for core, load in enumerate(psutil.cpu_percent(0.15, percpu=True)) if core in cores()] or [0]
+    load = sum(loads) / len(loads)
+    return [f"the host is busy with other work ({load:.0f}% load); figures may be low"] if load >= BUSY_PERCENT else []
+
+
+def fault(scratch: Path, linking: bool) -> str:
+    """What is wrong with the host that would make a sound driver fail. PoCL links and loads its kernels as files."""
+    where = f"the temporary folder {scratch.parent}"
+    if shutil.disk_usage(scratch).free < ROOM_NEEDED:
+        return f"{where} is full; free some room, or set TMPDIR"
+    if linking and hasattr(os, "ST_NOEXEC") and os.statvfs(scratch).f_flag & os.ST_NOEXEC:
+        return f"{where} is mounted noexec, so PoCL cannot load its kernels; set TMPDIR"
+    if linking and not shutil.which("ld"):
+        return "PoCL needs the linker `ld` to build kernels; install binutils"
+    return ""
 
 
 def environment() -> dict[str, str]:

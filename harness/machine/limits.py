@@ -7,7 +7,6 @@ import psutil
 from harness.declare.benchmark import GUARD_BYTES, Benchmark
 from harness.runs.records import Side
 from harness.sizes import format_bytes
-from harness.suites.fft.transforms import Transform
 
 # For sizes that we choose. Every round faults its arrays in afresh, which on a CPU costs more than the kernels.
 HOST_LIMIT = 6 * 2**30
@@ -40,14 +39,3 @@ def kernel_misfit(side: Side, benchmark: Benchmark, size: int, chosen: bool) -> 
     # Data that does not repeat is held whole on the host, beside the reference's working arrays.
     reason = too_big(side, buffers, 0 if benchmark.repeat else 4 * sum(buffers), chosen)
     return reason or ("" if benchmark.configs(size, side) else "no configuration fits the device's grid limits")
-
-
-def transform_misfit(side: Side | None, transform: Transform, chosen: bool) -> str:
-    rows, width = transform.spectrum_shape
-    nbytes = rows * width * transform.complex_type.itemsize
-    missing = lacks(side, "fp64") if side and transform.double else ""
-    return missing or too_big(side, [nbytes] * 5, 4 * nbytes + 48 * rows * width, chosen)
-
-
-def transfer_misfit(side: Side, size: int, chosen: bool) -> str:
-    return too_big(side, [4 * size], 4 * size, chosen)

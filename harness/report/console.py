@@ -1,24 +1,44 @@
 """The terminal. Names, labels and logs come from files and drivers, so nothing in them is markup."""
 
 import math
+import os
 import re
+from collections.abc import Sequence
+from string import ascii_lowercase
 
 from rich import box
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-out = Console(markup=False, highlight=False, emoji=False)
-err = Console(markup=False, highlight=False, emoji=False, stderr=True)
+
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        """The reader has seen enough, as `head` has. The exit code must still be the command's."""
+        self.quiet = True
+        os.dup2(os.open(os.devnull, os.O_WRONLY), self.file.fileno())
+
+
+out = _Console(markup=False, highlight=False, emoji=False)
+err = _Console(markup=False, highlight=False, emoji=False, stderr=True)
 
 
 def plain(text: object, style: str = "") -> Text:
-    """Text without the control characters that a terminal would obey."""
-    return Text(re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "\ufffd", str(text)), style=style)
+    """Text without the control characters that a terminal would obey, or those that XML cannot hold."""
+    return Text(re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]", "\ufffd", str(text)), style=style)
 
 
 def say(text: object = "", style: str = "") -> None:
     out.print(plain(text, style))
+
+
+def tell(text: object) -> None:
+    """One line, however long, so that a path or command in it can be copied."""
+    out.print(plain(text), soft_wrap=True)
+
+
+def warn(text: object) -> None:
+    err.print(plain(f"warning: {text}", "yellow"), soft_wrap=True)
 
 
 def number(value: float) -> str:
@@ -35,3 +55,13 @@ def new_table(*headings: str) -> Table:
         justify = heading.startswith(">")
         table.add_column(plain(heading.removeprefix(">")), justify="right" if justify else "left", overflow="fold")
     return table
+
+
+class Letters(dict[str, str]):
+    """A letter for each note."""
+
+    def of(self, notes: Sequence[str]) -> str:
+        for note in notes:
+            lap, place = divmod(len(self), len(ascii_lowercase))
+            self.setdefault(note, f"{ascii_lowercase[place]}{lap or ''}")
+        return ",".join(sorted(self[note] for note in notes))

@@ -1,1 +1,1 @@
-"""Records, the run file, and readers of other tools' output."""
+"""Records, figures, the run file and its migrations."""

@@ -6,25 +6,32 @@ from msgspec import Meta, Struct
 
 from harness.errors import Status
 
-FORMAT = 1
+FORMAT = 2
+ROUNDS = 5
 
 Api = Literal["cuda", "opencl"]
-Backend = Literal["cuda", "opencl", "cpu"]
+Backend = Literal["cuda", "opencl", "cpu"]  # "cpu" is the host as a rival to the card; `library` says what ran there
 Math = Literal["relaxed", "strict"]
 Unit = Literal["GB/s", "GFLOP/s", "GOP/s", "us", "ns"]
+View = Literal["rates", "delays", "stamps", "against_cpu"]
+Noise = Literal["device", "host", "unsteady"]
 Config = dict[str, int]
 Positive = Annotated[float, Meta(ge=1e-15, le=1e30)]
 
 APIS: tuple[Api, ...] = ("cuda", "opencl")
 NAMES = {"cuda": "CUDA", "opencl": "OpenCL", "cpu": "CPU"}
 TIME_UNITS = {"us": 1e6, "ns": 1e9}
+PEAKS = {"memory": "GB/s", "local": "GB/s", "fp32": "GFLOP/s", "fp64": "GFLOP/s", "fp16": "GFLOP/s", "int32": "GOP/s"}
+# The metric of a kernel that has one figure, by its unit.
+METRICS = {"GB/s": "bandwidth", "GFLOP/s": "throughput", "GOP/s": "throughput", "us": "time", "ns": "time"}
 
 DEVICE_TIMER = "device timer"
 HOST_CLOCK = "host clock"
-BUSY = "busy with other work"
+BOUND_US = 0.25  # how far apart two drivers may time the same launch: each puts its stamps a little elsewhere
+BUNDLED_POCL = "3.0-rc2"  # what the PoCL that we install calls itself; the user did not choose it
 
 
-def figure(seconds: float, work: float, unit: str) -> float:
+def in_unit(seconds: float, work: float, unit: str) -> float:
     """A duration as a figure: the time for one piece of work, or 10^9 pieces a second."""
     return seconds / work * TIME_UNITS[unit] if unit in TIME_UNITS else work / seconds / 1e9
 
@@ -71,13 +78,9 @@ class Card(Struct, kw_only=True):
     pci: str = ""
     ecc: bool | None = None
     cache: int = 0
-    peaks: dict[str, float] = {}  # memory and local in GB/s; fp16, fp32, fp64 and int32 in 10^9 a second
+    peaks: dict[str, float] = {}  # of PEAKS
     warnings: list[str] = []
-
-    @property
-    def busy(self) -> str:
-        """The warning that other work was on the card, or nothing."""
-        return next((warning for warning in self.warnings if warning.startswith(BUSY)), "")
+    busy: bool = False  # with other work, when the run began
 
 
 class Options(Struct, kw_only=True, frozen=True):
@@ -99,8 +102,12 @@ class Options(Struct, kw_only=True, frozen=True):
     seed: int = 1
     label: str = ""
 
+    @property
+    def most_rounds(self) -> int:
+        return self.rounds or (1 if self.quick else ROUNDS)
 
-class Record(Struct, kw_only=True, omit_defaults=True, tag_field="record", tag=str.lower):
+
+class Record(Struct, kw_only=True, omit_defaults=True, tag_field="record", tag=str.lower, gc=False):
     pass
 
 
@@ -112,17 +119,63 @@ class Header(Record, kw_only=True):
     options: Options
     environment: dict[str, str]
     cards: list[Card]
+    host: str = ""  # its name in a fleet
+    host_id: str = ""
+    checks: str = ""  # the id of the baseline, if `check` measured this run
+
+    @property
+    def where(self) -> str:
+        return self.host or self.host_id
 
 
-class Declared(Record, kw_only=True):
-    """What a benchmark's figures were measured with."""
+class Call(Struct, kw_only=True, omit_defaults=True):
+    """One kernel's launch. An argument is a declared name, or a scalar as its NumPy type and its bytes in hex."""
 
+    entry: str
+    defines: dict[str, int | str]
+    groups: tuple[int, ...]
+    group_size: tuple[int, ...]
+    arguments: list[str | tuple[str, str]]
+
+
+class Setting(Struct, omit_defaults=True):
+    """What tuning settled on for one API. Without `calls`, they follow from today's declaration."""
+
+    config: Config
+    calls: list[Call] = []
+
+
+class Case(Record, kw_only=True):
+    """One benchmark at one size on one card, with all that `check` needs to measure it again."""
+
+    suite: str
     benchmark: str
     variant: str = ""
-    hashes: dict[Api, str]
+    size: int = 0
+    wanted_size: int = 0  # before the device's limits
+    exact: bool = False  # the size was asked for, so it may go close to those limits but is never reduced
+    card: int = 0
     path: str = ""  # of a user's declaration
+    sources: dict[Api, str] = {}
+    hashes: dict[Api, str] = {}
+    settings: dict[Backend, Setting] = {}
     peak: str = ""  # the key in `Card.peaks` that bounds it
-    x: float | None = None  # its place in a sweep: bytes of working set, or operations for each byte
+    x: float | None = None  # its place in a sweep
+
+
+class About(Struct, kw_only=True, frozen=True, omit_defaults=True):
+    """What analysis and output need to know of a figure, so that they need not know its benchmark."""
+
+    view: View = "rates"  # the kind of table and chart that it belongs in
+    noise: Noise = "device"  # what its scatter depends on
+    headline: bool = True  # or a detail, which a summary leaves out
+    curve: str = ""  # figures of one benchmark and curve differ only in size or `x`
+    point: str = ""  # its size in words, where that is no element count
+    x_unit: str = ""
+    single: str = ""  # the benchmark that does the same in single precision
+    own_count: bool = False  # other tools may count this work differently
+    revision: int = 0  # raised when a change of method moves the figure
+    yardstick: bool = False  # the speed of the host itself, which the driver has no part in
 
 
 class Trial(Record, kw_only=True):
@@ -150,7 +203,7 @@ class Sensors(Struct, kw_only=True, omit_defaults=True):
 
 
 class Measurement(Record, kw_only=True):
-    """One figure's samples from one process. `figure(sample, work, unit)` converts them."""
+    """One figure's samples from one process. `in_unit(sample, work, unit)` converts them."""
 
     card: int = 0
     backend: Backend = "cpu"
@@ -173,7 +226,8 @@ class Measurement(Record, kw_only=True):
     bound_us: float | None = None  # the method's own error
     wanted_size: int = 0  # where the device needed a smaller size
     footprint: int = 0  # bytes that the launches cycle through, for figures that a cache can flatter
-    informative: bool = False  # `check` gives no verdict on its speed
+    data: str = ""  # the seed and a checksum of a user's inputs
+    about: About = About()
     resources: dict[str, int | str] = {}  # registers, local_bytes, private_bytes, binary
     sensors: Sensors | None = None
 
@@ -211,6 +265,7 @@ class End(Record, kw_only=True):
     """Absent from an interrupted run."""
 
     seconds: float
+    phases: dict[str, float] = {}  # where those seconds went
 
 
-Line = Header | Declared | Trial | Measurement | Power | Soak | End
+Line = Header | Case | Trial | Measurement | Power | Soak | End

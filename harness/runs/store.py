@@ -10,10 +10,10 @@ import msgspec
 
 from harness.errors import InputError
 from harness.files import read_bytes, save, writing
+from harness.runs import format1
 from harness.runs.records import FORMAT, End, Header, Line, Measurement, Soak
 
 R = TypeVar("R", bound=Line)
-_decode = msgspec.json.Decoder(Line).decode
 
 
 @dataclass
@@ -61,10 +61,11 @@ def read_run(path: Path) -> Run:
     if version > FORMAT:
         raise InputError(f"{path} has format {version}, and this version reads up to {FORMAT}: upgrade gpu-harness")
 
-    records: list[Line] = []
+    decode = msgspec.json.Decoder(Line if version == FORMAT else Line | format1.Declared).decode
+    records = []
     for number, line in lines:
         try:
-            records.append(_decode(line))
+            records.append(decode(line))
         except ValueError as error:
             # A kill or a full disk can cut the last line short. Any other damage is reported.
             if records and number == lines[-1][0] and not content.endswith(b"\n"):
@@ -79,4 +80,4 @@ def read_run(path: Path) -> Run:
             raise InputError(f"{path} is damaged: it has figures of a device that its header does not list")
         if isinstance(record, Measurement) and record.status == "ok" and not record.samples:
             raise InputError(f"{path} is damaged: a figure of {record.benchmark} has no samples")
-    return Run(path, header, rest)
+    return Run(path, header, rest) if version == FORMAT else Run(path, *format1.migrate(header, rest))

@@ -1,63 +1,34 @@
-"""Benchmarks by name."""
+"""The list of suites, in the order in which they are measured."""
 
-from dataclasses import dataclass
-from pathlib import Path
+import difflib
+import os
 
-from harness.declare.benchmark import Benchmark
-from harness.declare.userfile import load_file
-from harness.suites.kernels import arithmetic, leibniz, memory, sweeps
-from harness.suites.offload import kernel as offload
+from harness.errors import InputError
+from harness.runs.records import Options
+from harness.suites.fft.suite import Fft
+from harness.suites.kernels.suite import Kernels
+from harness.suites.latency.suite import Latency
+from harness.suites.offload.suite import Offload
+from harness.suites.suite import Suite
+from harness.suites.transfer.suite import Transfer
 
-DEFAULT_KERNELS = [
-    memory.reduction,
-    memory.memset,
-    memory.vector_add,
-    memory.copy,
-    memory.triad,
-    memory.fill,
-    memory.local_memory,
-    leibniz.leibniz_sp,
-    leibniz.leibniz_dp,
-    arithmetic.fp32,
-    arithmetic.fp64,
-    arithmetic.fp16,
-    arithmetic.int32,
-]
-KERNELS = [
-    *DEFAULT_KERNELS,
-    offload.offload,
-    *sweeps.cache_bandwidth,
-    *sweeps.cache_latency,
-    *sweeps.roofline,
-]
-
-# Measured by a procedure of their own in harness.measure, and part of the default run.
-PROCEDURES = {
-    "transfer": "Host to device and back, from pageable and from pinned memory",
-    "latency": "Submit-to-start, round trip and launch rate",
-    "fft": "cupy.fft and our FFT kernel pair against the CPU",
-}
-SUMMARIES = {b.name: b.summary for b in DEFAULT_KERNELS} | PROCEDURES | {b.name: b.summary for b in KERNELS}
-DEFAULT = (*(b.name for b in DEFAULT_KERNELS), *PROCEDURES)
+SUITES: dict[str, Suite] = {suite.name: suite for suite in (Kernels(), Offload(), Transfer(), Fft(), Latency())}
 
 
-@dataclass(frozen=True)
-class Ref:
-    """Names a declaration for another process. `path` is empty for a built-in."""
-
-    name: str
-    variant: str = ""
-    path: str = ""
-
-    @property
-    def benchmark(self) -> Benchmark:
-        known = load_file(Path(self.path)) if self.path else KERNELS
-        return {(b.name, b.variant): b for b in known}[self.name, self.variant]
+def summaries() -> dict[str, str]:
+    return {name: summary for suite in SUITES.values() for name, summary in suite.summaries.items()}
 
 
-def refs(name: str) -> list[Ref]:
-    """The declarations behind a built-in's name, or in a user's file."""
-    if name.endswith(".py"):
-        path = Path(name).resolve()
-        return [Ref(b.name, b.variant, str(path)) for b in load_file(path)]
-    return [Ref(b.name, b.variant) for b in KERNELS if b.name == name]
+def default(options: Options) -> list[str]:
+    return [name for suite in SUITES.values() for name in suite.default(options)]
+
+
+def suite_of(name: str) -> Suite:
+    """For a name that the user gave."""
+    if found := next((suite for suite in SUITES.values() if suite.knows(name)), None):
+        return found
+    own = f"{name.removesuffix('.cl').removesuffix('.cu')}.py"
+    close = [own] if os.path.isfile(own) else difflib.get_close_matches(name, summaries(), 1)  # noqa: PTH113
+    close = [name.replace(",", " ")] if "," in name else close
+    hint = f"did you mean {close[0]!r}?" if close else "see `gpu-harness list`, or give a FILE.py"
+    raise InputError(f"unknown benchmark {name!r}; {hint}")

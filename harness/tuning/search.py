@@ -2,9 +2,16 @@
 
 from collections.abc import Mapping, Sequence, Set
 
-from harness.runs.records import Config
+from harness.declare.benchmark import Benchmark
+from harness.runs.records import Config, Options, Side
 
 Space = Mapping[str, Sequence[int]]
+
+
+def candidates(benchmark: Benchmark, size: int, side: Side, options: Options) -> list[Config]:
+    """The configurations that fit the device, of those that --config leaves."""
+    fixed = {name: value for name, value in options.config.items() if name in benchmark.space}
+    return [config for config in benchmark.configs(size, side) if fixed.items() <= config.items()]
 
 
 def _steps(space: Space, a: Config, b: Config) -> list[int]:

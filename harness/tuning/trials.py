@@ -1,40 +1,40 @@
-"""Trying and measuring a kernel pair's configurations."""
+"""Trying a declaration's sizes and configurations, in a worker."""
 
 import itertools
 import time
-from collections.abc import Callable
 from contextlib import suppress
+from statistics import median
 
-from msgspec.structs import replace
-
-from harness.backends.protocol import Launch
-from harness.errors import Failure, Unsupported
-from harness.runs.records import Config, Measurement, figure
-from harness.suites.catalog import Ref
-from harness.worker.problem import Problem
+from harness.declare.benchmark import Carried, Updated
+from harness.declare.ref import Ref
+from harness.errors import Failure, Unsupported, WrongResult
+from harness.runs.records import Config, in_unit
+from harness.worker.problem import Bound, Problem
 from harness.worker.rig import Rig
-from harness.worker.timer import BOUND_US, on_host
+from harness.worker.workload import Budget, sample_on_device
+
+SEARCH, FINAL = Budget(0.002, 2, 7), Budget(0.02, 3, 25)
 
 _loaded: list[Problem] = []
 
 
-def load(rig: Rig, ref: Ref, size: int) -> Problem:
+def _bind(rig: Rig, ref: Ref, size: int, config: Config) -> list[Bound]:
     """One problem stays on the device from trial to trial."""
     if not _loaded or (_loaded[0].ref, _loaded[0].size) != (ref, size):
         release(rig)
-        _loaded.append(Problem(rig, ref, size))
-    return _loaded[0]
+        _loaded.append(Problem(rig, ref, size, rotate=True))
+    return _loaded[0].bind(_loaded[0].benchmark.calls(rig.side.backend, size, config))
 
 
 def release(rig: Rig) -> None:
     _loaded.clear()
 
 
-def prebuild(rig: Rig, builds: list[tuple[Ref, Config]]) -> None:
+def prebuild(rig: Rig, builds: list[tuple[Ref, int, Config]], until: float) -> None:
     """A build that fails will fail again, and be reported, when its configuration is tried."""
-    for ref, config in builds:
+    for ref, size, config in itertools.takewhile(lambda _: time.time() < until, builds):
         with suppress(Failure):
-            rig.resources(ref.benchmark, config)
+            rig.resources(ref.benchmark, ref.benchmark.calls(rig.side.backend, size, config))
 
 
 def affordable_size(rig: Rig, ref: Ref, size: int, config: Config, longest: float) -> int:
@@ -44,10 +44,13 @@ def affordable_size(rig: Rig, ref: Ref, size: int, config: Config, longest: floa
     reached = ladder[0]
     while reached < size:
         release(rig)
-        problem = Problem(rig, ref, reached, rotate=False)
-        [launch] = problem.launches(config if config in benchmark.configs(reached) else benchmark.configs(reached)[0])
-        on_host(rig.device, launch)
-        rate = benchmark.work(reached) / min(on_host(rig.device, launch) for _ in range(2))
+        valid = config if benchmark.pipeline(reached, config) else benchmark.configs(reached)[0]
+        [workload] = Problem(rig, ref, reached).bind(benchmark.calls(rig.side.backend, reached, valid))
+        times = []
+        for _ in range(3):
+            workload.reset()
+            times.append(rig.timer.sample_on_host(workload.launches))
+        rate = benchmark.work(reached) / min(times)
         larger = [step for step in ladder if step > reached and benchmark.work(step) / rate <= longest]
         if not larger:
             break
@@ -55,77 +58,42 @@ def affordable_size(rig: Rig, ref: Ref, size: int, config: Config, longest: floa
     return reached
 
 
-def _warmed(rig: Rig, launches: list[Launch], seconds: float) -> Callable[[], float | None]:
-    """Run each launch at least once, and return a sampler that takes them in turn."""
-    deadline = time.perf_counter() + seconds
-    while True:
-        for launch in launches:
-            launch()
-        rig.device.finish()
-        if time.perf_counter() >= deadline:
-            break
-    turns = itertools.cycle(launches)
-    return lambda: rig.timer.sample(next(turns))
-
-
-def trial(rig: Rig, ref: Ref, size: int, config: Config, final: bool) -> float:
-    """Seconds for a launch, from few samples, with the output only screened."""
-    problem = load(rig, ref, size)
-    launches = problem.launches(config)
-    sample = _warmed(rig, launches, 0)
-    seconds = rig.timer.typical(sample, *((0.02, 3, 25) if final else (0.003, 2, 7)))
-    problem.verify(launches, screen=True)
+def trial(rig: Rig, ref: Ref, size: int, config: Config, final: bool = False) -> float:
+    """Seconds for a launch, from few samples, each of them verified."""
+    try:
+        seconds = median(sample_on_device(rig.timer, _bind(rig, ref, size, config), FINAL if final else SEARCH).seconds)
+    except Failure:
+        release(rig)  # its inputs may be spoilt, which the next configuration must not be blamed for
+        raise
+    rig.resources(ref.benchmark, ref.benchmark.calls(rig.side.backend, size, config))
     return seconds
-
-
-def verify(rig: Rig, ref: Ref, size: int, config: Config) -> None:
-    problem = load(rig, ref, size)
-    launches = problem.launches(config)
-    _warmed(rig, launches, 0)
-    problem.verify(launches)
-    rig.resources(problem.benchmark, config)
 
 
 def sustain(rig: Rig, ref: Ref, size: int, config: Config, seconds: float) -> tuple[float, float]:
     """The figure and the watts of back-to-back launches, each of which takes about `seconds`."""
+    benchmark = ref.benchmark
     if not rig.probe or not rig.probe.read().watts:
         raise Unsupported("no power sensor")
-    problem = load(rig, ref, size)
-    launches = problem.launches(config)
-    count = min(int(rig.probe.settle / seconds) + 2, 20_000)
+    if any(isinstance(argument, Updated | Carried) for argument in benchmark.arguments.values()):
+        raise Unsupported("nothing can be restored between these launches")
+    workloads = _bind(rig, ref, size, config)
+    for workload in workloads:
+        workload.reset()
+    count = min(int(rig.probe.settle / seconds) + len(workloads), 20_000 // len(workloads[0].launches))
     started = time.perf_counter()
-    for launch in itertools.islice(itertools.cycle(launches), count):
-        launch()
+    for workload in itertools.islice(itertools.cycle(workloads), count):
+        for launch in workload.launches:
+            launch()
     rig.device.flush()
     time.sleep(max(0, started + 0.95 * count * seconds - time.perf_counter()))
     watts = rig.probe.read().watts
     rig.device.finish()
     each = (time.perf_counter() - started) / count
-    if not watts or each > 1.15 * seconds or count * each < 0.9 * rig.probe.settle:
-        raise Unsupported("the launches did not keep the device busy")
-    problem.verify(launches, screen=True)
-    return figure(each, problem.benchmark.work(size), problem.benchmark.unit), watts
-
-
-def measure(rig: Rig, rows: list[Measurement], ref: Ref) -> list[Measurement]:
-    [row] = rows
-    problem = Problem(rig, ref, row.size)
-    launches = problem.launches(row.config)
-    samples, rejected = rig.timer.samples(_warmed(rig, launches, 0.01), 0.03, 5, 20)
-    # The sensors are read after the timing, under one more launch.
-    launches[0]()
-    rig.device.flush()
-    sensors = rig.sensors()
-    return [
-        replace(
-            row,
-            method=rig.timer.method,
-            samples=samples,
-            rejected=rejected,
-            bound_us=BOUND_US,
-            error=problem.verify(launches) or None,
-            footprint=problem.footprint if problem.benchmark.peak == "memory" else 0,
-            resources=rig.resources(problem.benchmark, row.config),
-            sensors=sensors,
-        )
-    ]
+    # Faster launches have left out work whose result was there already; slower ones left the device idle.
+    if not watts or not 0.85 < each / seconds < 1.15 or count * each < 0.9 * rig.probe.settle:
+        raise Unsupported("the launches did not do the timed work back to back")
+    try:
+        workloads[0].verify(True)
+    except WrongResult:
+        raise Unsupported("the result depends on what the last launch left") from None
+    return in_unit(each, benchmark.work(size), benchmark.unit), watts

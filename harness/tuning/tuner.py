@@ -4,23 +4,24 @@ import math
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal
 
+from harness.declare.ref import Ref
 from harness.errors import FAILED, Crashed, Failure, Hung, Unsupported, WrongResult
 from harness.lanes.lane import Lane
-from harness.runs.records import Config, Line, Power, Trial, figure, format_config
-from harness.suites.catalog import Ref
-from harness.tuning import search
-from harness.tuning import trials as kernels
+from harness.runs.records import Config, Line, Power, Trial, format_config, in_unit
+from harness.tuning import search, trials
 
 FINALISTS = 3
+OUT_OF_REACH = 1.03  # times the best time: a configuration this far behind is not timed again
 HOPELESS = 3  # failures in a row, before any configuration has worked
 MOST_LOST_WORKERS = 4
 # Seconds of search on one API, by kind of device and by --quick.
 BUDGET = {("gpu", False): 0.5, ("gpu", True): 0.2, ("cpu", False): 2.5, ("cpu", True): 0.0}
 
 
-def patience(ref: Ref, size: int) -> float:
+def extra_seconds(ref: Ref, size: int) -> float:
     """Seconds beyond the timeout that a large problem may take to build and to check."""
     return sum(ref.benchmark.buffers(size)) / 1e8
 
@@ -30,10 +31,13 @@ class Tuner:
     lane: Lane
     ref: Ref
     size: int
-    configs: list[Config]
     record: Callable[[Line], None]
     timings: list[tuple[float, Config]] = field(default_factory=list)
     failures: list[tuple[Failure, Config]] = field(default_factory=list)
+
+    @cached_property
+    def configs(self) -> list[Config]:
+        return search.candidates(self.ref.benchmark, self.size, self.lane.device, self.lane.options)
 
     @property
     def ranked(self) -> list[Config]:
@@ -54,14 +58,16 @@ class Tuner:
             trial.status, trial.reason = outcome.status, str(outcome)[:4000]
             self.failures.append((outcome, config))
         else:
-            trial.value = figure(outcome, benchmark.work(self.size), benchmark.unit)
+            trial.value = in_unit(outcome, benchmark.work(self.size), benchmark.unit)
             self.timings.append((outcome, config))
         self.record(trial)
 
     def _try(self, config: Config, final: bool = False) -> None:
         outcome: float | Failure
         try:
-            outcome = self.lane.call(patience(self.ref, self.size), kernels.trial, self.ref, self.size, config, final)
+            outcome = self.lane.call(
+                extra_seconds(self.ref, self.size), trials.trial, self.ref, self.size, config, final
+            )
         except Failure as failure:
             outcome = failure
         self._note(config, "final" if final else "search", outcome)
@@ -77,11 +83,10 @@ class Tuner:
 
     def explore(self) -> None:
         lane, space = self.lane, self.ref.benchmark.space
-        assert lane.side
         untried = list(self.configs)
-        budget = math.inf if lane.options.exhaustive else BUDGET[lane.side.kind, lane.options.quick]
+        budget = math.inf if lane.options.exhaustive else BUDGET[lane.device.kind, lane.options.quick]
         deadline = math.inf
-        free = space.keys() - self.ref.benchmark.defines_for(lane.side.backend, untried[0]).keys()
+        free = space.keys() - self.ref.benchmark.compiled_in(lane.device.backend)
         upcoming = [search.starting_point(space, untried)]
         while upcoming and not self._hopeless() and time.monotonic() < deadline:
             config = upcoming[0]
@@ -91,7 +96,7 @@ class Tuner:
                 deadline = min(deadline, time.monotonic() + budget)
             if lane.options.exhaustive:
                 upcoming = untried
-            elif self.timings and lane.side.kind == "gpu":
+            elif self.timings and lane.device.kind == "gpu":
                 upcoming = search.neighbours(space, self.ranked[0], untried, free)
             elif self.timings:
                 # A CPU's driver compiles again for each work-group size, which also matters least there.
@@ -103,23 +108,21 @@ class Tuner:
 
     def decide(self, rivals: Sequence[Config]) -> Config:
         """Time the best few again, with the other API's best, so that luck in the search is no difference."""
-        failed = [config for _, config in self.failures]
-        finalists = self.ranked[: 1 if self.lane.options.quick else FINALISTS]
-        reserves = [config for config in self.ranked if config not in finalists][:FINALISTS]
-        if finalists:
-            finalists += [c for c in rivals if c in self.configs and c not in finalists and c not in failed]
+        if not self.timings:
+            raise self._worst()
+        searched, failed = sorted(self.timings, key=lambda timing: timing[0]), [config for _, config in self.failures]
+        # A CPU's times scatter too much to tell from one search that a configuration is out of reach.
+        reach = searched[0][0] * OUT_OF_REACH if self.lane.device.kind == "gpu" else math.inf
+        finalists = [c for seconds, c in searched[: 1 if self.lane.options.quick else FINALISTS] if seconds <= reach]
+        finalists += [c for c in rivals if c in self.configs and c not in finalists and c not in failed]
         if len(finalists) > 1:
             self.timings = []
             for config in finalists:
                 self._try(config, final=True)
-        for config in self.ranked + [config for config in reserves if config not in finalists]:
-            try:
-                self.lane.call(patience(self.ref, self.size), kernels.verify, self.ref, self.size, config)
-            except Failure as failure:
-                self._note(config, "final", failure)
-            else:
-                return config
-        raise self._worst()
+            self.timings = self.timings or [timing for timing in searched if timing[1] not in finalists]
+        if not self.timings:
+            raise self._worst()
+        return self.ranked[0]
 
     def _worst(self) -> Failure:
         order = [WrongResult, Crashed, Hung, Failure, Unsupported]
@@ -127,14 +130,13 @@ class Tuner:
         named = config and type(failure) is not Failure and not self.lane.given_up
         return type(failure)(f"{failure} (with {format_config(config)})") if named else failure
 
-    def draw_power(self, config: Config) -> None:
+    def draw_power(self) -> None:
+        """Of the configuration that won."""
         lane, benchmark = self.lane, self.ref.benchmark
-        seconds = next((seconds for seconds, tried in self.timings if tried == config), None)
-        if seconds is None:  # a reserve won, after the finalists failed
-            return
+        seconds, config = min(self.timings, key=lambda timing: timing[0])
         try:
             value, watts = lane.call(
-                patience(self.ref, self.size), kernels.sustain, self.ref, self.size, config, seconds
+                extra_seconds(self.ref, self.size), trials.sustain, self.ref, self.size, config, seconds
             )
         except Unsupported:
             return

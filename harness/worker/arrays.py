@@ -1,6 +1,7 @@
-"""An array on the device: filled from a block that may repeat, and compared with one on the host."""
+"""An array on the device: filled from a block that may repeat, and checked there or on the host."""
 
-from collections.abc import Iterator
+import random
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -8,12 +9,12 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from harness.declare.benchmark import GUARD_BYTES
-from harness.errors import WrongResult
+from harness.errors import Failure, WrongResult
+from harness.worker.compare import POISON, compare
 from harness.worker.cores import usable_cores
 from harness.worker.rig import STAGING_BYTES, Rig
+from harness.worker.scratch import checked_once
 
-# Not a number in half, single and double precision alike.
-POISON = 0x7FF57E00
 LONGEST_COPY = 2**28
 PIECES = 8  # of the staging area, compared side by side
 
@@ -25,14 +26,12 @@ class DeviceArray:
 
     def __init__(self, rig: Rig, name: str, dtype: DTypeLike, length: int, mark: int = 0) -> None:
         self.rig, self.name, self.dtype, self.length = rig, name, np.dtype(dtype), length
-        self.buffer = rig.device.allocate(self.nbytes + GUARD_BYTES)
+        self.nbytes = length * self.dtype.itemsize
         # Each argument has its own mark, or a kernel that copies one guard into another would pass.
-        self.pattern = np.full(2**14, POISON + mark, np.uint32).view(np.uint8)
-        self.guard = self.pattern[:GUARD_BYTES]
-
-    @property
-    def nbytes(self) -> int:
-        return self.length * self.dtype.itemsize
+        self.pattern = np.full(GUARD_BYTES // 4, POISON + mark % 64, np.uint32).view(np.uint8)
+        self.guard = self.pattern[: GUARD_BYTES - self.nbytes % 16]  # a fingerprint takes 16 bytes at a time
+        self.buffer = rig.device.allocate(self.nbytes + len(self.guard))
+        rig.device.write(self.buffer, self.guard, self.nbytes)
 
     def fill(self, block: NDArray[Any]) -> None:
         """Upload the block once and double it on the device."""
@@ -44,8 +43,6 @@ class DeviceArray:
             stride = done if done <= LONGEST_COPY else stride
             device.copy(self.buffer, done, min(stride, self.nbytes - done))
             done += stride
-        if GUARD_BYTES:
-            device.write(self.buffer, self.guard, self.nbytes)
 
     def poison(self) -> None:
         self.fill(self.pattern)
@@ -58,12 +55,11 @@ class DeviceArray:
         return target
 
     def check_guard(self) -> None:
-        if GUARD_BYTES:
-            found = self.rig.staging[:GUARD_BYTES]
-            self.rig.device.read(self.buffer, found, self.nbytes)
-            if (changed := np.flatnonzero(found != self.guard)).size:
-                index = self.length + changed[0] // self.dtype.itemsize
-                raise WrongResult(f"wrote past the end: {self.name}[{index}], of {self.length} elements")
+        found = self.rig.staging[: len(self.guard)]
+        self.rig.device.read(self.buffer, found, self.nbytes)
+        if (changed := np.flatnonzero(found != self.guard)).size:
+            index = self.length + changed[0] // self.dtype.itemsize
+            raise WrongResult(f"wrote past the end: {self.name}[{index}], of {self.length} elements")
 
     def _pieces(self, expected: NDArray[Any]) -> Iterator[tuple[int, NDArray[Any]]]:
         """Each piece's first index, and what it should hold."""
@@ -76,7 +72,7 @@ class DeviceArray:
                 yield base + offset, span[offset : offset + most]
 
     def compare(self, expected: NDArray[Any], rtol: float = 0, atol: float = 0) -> float:
-        """Returns the largest error relative to the largest value."""
+        """Every element, on the host."""
         pieces, errors = list(self._pieces(expected)), [0.0]
         for batch in (pieces[first : first + PIECES] for first in range(0, len(pieces), PIECES)):
             start = batch[0][0]
@@ -85,27 +81,38 @@ class DeviceArray:
             errors += _threads.map(lambda part: compare(*part), parts)
         return max(errors)
 
-    def screen(self, expected: NDArray[Any], rtol: float = 0, atol: float = 0) -> float:
-        """Compare the beginning, the middle and the end only."""
-        count = min(self.length, 2**14)
-        for start in sorted({0, (self.length - count) // 2, self.length - count}):
-            want = expected.take(np.arange(start, start + count) % len(expected))
-            error = compare(self.name, self.read(start, count), want, rtol, atol, start)
-        return error
+    def verify(self, what: object, check: Callable[[], float]) -> float:
+        """Check the guard and call `check`, unless these very bytes have passed that as `what` earlier in the run."""
 
+        def on_host() -> float:
+            self.check_guard()
+            return check()
 
-def compare(name: str, got: NDArray[Any], want: NDArray[Any], rtol: float, atol: float, start: int = 0) -> float:
-    error = 0.0
-    with np.errstate(all="ignore"):
-        if rtol or atol:
-            distance, size = np.abs(got - want), np.abs(want)
-            right = distance <= atol + rtol * size
-            error = float(distance.max() / (size.max() or 1))
-        else:
-            right = got == want
-    if not right.all():
-        index = int(right.argmin())
-        untouched = got.itemsize >= 4 and int(got[index : index + 1].view(np.uint32)[0]) >> 8 == POISON >> 8
-        found = "was never written" if untouched else f"is {got[index]}"
-        raise WrongResult(f"{name}[{start + index}] {found}, expected {want[index]}")
-    return error
+        if self.nbytes <= GUARD_BYTES or not self._fingerprint_can_fail():
+            return on_host()
+        side = self.rig.side
+        return checked_once((side.backend, side.locator, what, self.name, self._fingerprint()), on_host)
+
+    def _fingerprint(self) -> bytes:
+        return self.rig.fingerprint(self.buffer, self.nbytes + len(self.guard))
+
+    def _fingerprint_can_fail(self) -> bool:
+        """Each process proves, for each size of array, that the device sees one flipped bit."""
+        proven = self.rig.proven
+        if self.nbytes not in proven:
+            places = random.randrange(self.nbytes), self.nbytes + len(self.guard) - 1
+            try:
+                usual = self._fingerprint()
+                seen = all(self._with_flipped_bit(place) != usual for place in places)
+                proven[self.nbytes] = seen and self._fingerprint() == usual
+            except Failure:  # the driver cannot build it
+                proven[self.nbytes] = False
+        return proven[self.nbytes]
+
+    def _with_flipped_bit(self, place: int) -> bytes:
+        device, byte = self.rig.device, np.empty(1, np.uint8)
+        device.read(self.buffer, byte, place)
+        device.write(self.buffer, byte ^ 1, place)
+        flipped = self._fingerprint()
+        device.write(self.buffer, byte, place)
+        return flipped

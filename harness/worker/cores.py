@@ -1,28 +1,32 @@
 """The cores that this process may use, which a container or `taskset` can limit."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import cycle
+
+from harness.runs.records import ROUNDS
+
+
+def cores() -> list[int]:
+    return sorted(os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else range(os.cpu_count() or 1))
 
 
 def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return len(cores())
 
 
 @contextmanager
-def hopping(wanted: bool) -> Iterator[Callable[[], None]]:
-    """Gives a function that moves this thread to the next core, where the system allows it.
+def on_one_core(number: int) -> Iterator[None]:
+    """Keep this thread on the core of that round, where the system allows it.
 
-    Cores differ in speed and in their distance from the card. Which one a process lands on is luck,
-    and would show as a difference between runs.
+    Moving costs time. Cores differ in speed and in their distance from the card, so the rounds spread over them.
     """
-    if not wanted or not hasattr(os, "sched_setaffinity"):
-        yield lambda: None
+    if not hasattr(os, "sched_setaffinity"):
+        yield
         return
-    allowed = os.sched_getaffinity(0)
-    cores = cycle(sorted(allowed)[:: -(-len(allowed) // 16)])
+    allowed = cores()
+    os.sched_setaffinity(0, {allowed[(2 * number + 1) * len(allowed) // (2 * ROUNDS) % len(allowed)]})
     try:
-        yield lambda: os.sched_setaffinity(0, {next(cores)})
+        yield
     finally:
         os.sched_setaffinity(0, allowed)

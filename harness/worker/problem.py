@@ -1,99 +1,141 @@
-"""A benchmark at one size on the device: its arrays, its launches and its verification."""
+"""A declaration at one size on the device: its arrays, and workloads over them."""
 
 import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from harness.backends.protocol import Launch
-from harness.declare.benchmark import Grid, Input, Output, Partials, Scalar, Updated
+from harness.declare.benchmark import Array, Carried, Input, Partials, Scalar, Updated
+from harness.declare.ref import Ref
 from harness.declare.userfile import blaming
-from harness.declare.values import prepare
-from harness.errors import Failure, InputError, Unsupported
-from harness.runs.records import Config
-from harness.suites.catalog import Ref
-from harness.worker.arrays import DeviceArray, compare
+from harness.declare.values import Values
+from harness.errors import Failure, InputError, Unsupported, WrongResult
+from harness.runs.records import Call
+from harness.worker.arrays import DeviceArray
+from harness.worker.compare import compare
 from harness.worker.rig import Rig
 
 # Launches of a memory-bound kernel rotate over copies of its arrays until they span this much.
 PAST_CACHE = 2**29
 MOST_COPIES = 8
 
+Arrays = dict[str, DeviceArray]
+
 
 class Problem:
-    def __init__(self, rig: Rig, ref: Ref, size: int, rotate: bool = True) -> None:
+    """`rotate` allows a memory-bound kernel its copies, and `lead_in` any kernel a second set of outputs."""
+
+    def __init__(self, rig: Rig, ref: Ref, size: int, rotate: bool = False, lead_in: bool = False) -> None:
         self.rig, self.ref, self.size, self.benchmark = rig, ref, size, ref.benchmark
+        with self.blaming():
+            self.values = Values(self.benchmark, size, rig.options.seed)
+        side, each, arguments = rig.side, sum(self.benchmark.buffers(size)) or 1, self.benchmark.arguments
+        carried = any(isinstance(argument, Carried) for argument in arguments.values())
+        rotate = rotate and self.benchmark.peak == "memory" and not carried
+        copies = max(1, min(MOST_COPIES, -(-PAST_CACHE // each), side.memory // 2 // each)) if rotate else 1
+        self.footprint = each * copies
+        self.copies = [self._allocate({}) for _ in range(copies)]
+
+        # Arrays that fit the cache stay in it from launch to launch, restored or not, and need no lead-in.
+        if (rotate or lead_in) and copies == 1 and not carried and side.kind == "gpu" and each > side.cache:
+            inputs = {name: array for name, array in self.copies[0].items() if isinstance(arguments[name], Input)}
+            if 2 * each - sum(array.nbytes for array in inputs.values()) <= 0.6 * side.memory:
+                self.copies.append(self._allocate(inputs))
+        self.launched = 0  # since the carried arrays were filled
+
+    @contextmanager
+    def blaming(self) -> Iterator[None]:
         try:
-            with blaming(Path(ref.path or ref.name)):
-                self.given, self.expected = prepare(self.benchmark, size, rig.options.seed)
+            with blaming(Path(self.ref.path or self.benchmark.name)):
+                yield
         except InputError as error:
             raise Failure(str(error)) from None
-        each = sum(self.benchmark.buffers(size)) or 1
-        copies = 1
-        if rotate and self.benchmark.peak == "memory":
-            copies = max(1, min(MOST_COPIES, -(-PAST_CACHE // each), rig.side.memory // 2 // each))
-        self.footprint = each * copies
-        self.copies = [self._allocate() for _ in range(copies)]
 
-    def _grid(self, config: Config) -> Grid:
-        grid = self.benchmark.grid(self.size, config)
-        if grid is None or not grid.fits(self.rig.side):
-            raise Unsupported("this configuration does not fit the device at this size")
-        return grid
-
-    def _allocate(self) -> dict[str, DeviceArray]:
-        arrays = {}
+    def _allocate(self, shared: Arrays) -> Arrays:
+        arrays = dict(shared)
         for mark, (name, argument) in enumerate(self.benchmark.arguments.items()):
-            if isinstance(argument, Input | Output):
+            if isinstance(argument, Array) and name not in shared:
                 arrays[name] = DeviceArray(self.rig, name, argument.dtype, argument.length(self.size), mark)
-            if isinstance(argument, Input):
-                arrays[name].fill(self.given[name])
+                if isinstance(argument, Input | Carried):
+                    arrays[name].fill(self.values.given[name])
         return arrays
 
-    def launches(self, config: Config) -> list[Launch]:
-        """One launch for each copy of the arrays, whose outputs are now poisoned."""
-        groups, group_size = self._grid(config).shape
-        kernel = self.rig.kernel(self.benchmark, config)
-        if math.prod(group_size) > kernel.max_group_size:
+    def bind(self, calls: Sequence[Call]) -> list["Bound"]:
+        """One workload for each copy of the arrays."""
+        if not calls:
+            raise Unsupported("this configuration is not valid at this size")
+        return [
+            Bound(self, arrays, [self._launch(call, arrays) for call in calls]) for arrays in map(dict, self.copies)
+        ]
+
+    def _launch(self, call: Call, arrays: Arrays) -> Launch:
+        kernel = self.rig.build(self.benchmark.sources[self.rig.side.backend], call.entry, call.defines)
+        if math.prod(call.group_size) > kernel.max_group_size:
             raise Unsupported(f"as compiled, the kernel allows work-groups of at most {kernel.max_group_size}")
-        launches = []
-        for arrays in self.copies:
-            args: list[Any] = []
-            for mark, (name, argument) in enumerate(self.benchmark.arguments.items()):
-                if isinstance(argument, Partials):
-                    arrays[name] = DeviceArray(self.rig, name, argument.dtype, math.prod(groups), mark)
-                args.append(self.given[name][0] if isinstance(argument, Scalar) else arrays[name].buffer)
-            launches.append(self.rig.device.bind(kernel, groups, group_size, args))
-        self._reset()
-        return launches
+        declared = self.benchmark.arguments
+        args: list[Any] = []
+        for name in call.arguments:
+            if not isinstance(name, str):
+                args.append(np.frombuffer(bytes.fromhex(name[1]), name[0])[0])
+            elif isinstance(declared[name], Scalar):
+                args.append(self.values.given[name][0])
+            else:
+                if name not in arrays:  # Partials, which take their length from the first stage that has them
+                    mark = list(declared).index(name)
+                    arrays[name] = DeviceArray(self.rig, name, declared[name].dtype, math.prod(call.groups), mark)
+                args.append(arrays[name].buffer)
+        return self.rig.device.bind(kernel, call.groups, call.group_size, args)
 
-    def _reset(self) -> None:
-        for arrays in self.copies:
-            for name in self.expected:
-                if name in self.given:
-                    arrays[name].fill(self.given[name])
-                else:
-                    arrays[name].poison()
-        self.rig.device.finish()
 
-    def verify(self, launches: list[Launch], screen: bool = False) -> float:
-        """Check what the launches left behind. Returns the largest relative error."""
-        if any(isinstance(argument, Updated) for argument in self.benchmark.arguments.values()):
-            self._reset()
-            for launch in launches:
-                launch()
-        errors = [0.0]
-        for arrays in self.copies[: 1 if screen else None]:
-            for name, array in arrays.items():
-                argument = self.benchmark.arguments[name]
+@dataclass
+class Bound:
+    """A declaration's stages over one copy of its arrays. After each reset they must run once."""
+
+    problem: Problem
+    arrays: Arrays
+    launches: list[Launch]
+
+    def reset(self) -> None:
+        problem = self.problem
+        problem.launched += 1
+        for name, array in self.arrays.items():
+            argument = problem.benchmark.arguments[name]
+            if isinstance(argument, Updated):
+                array.fill(problem.values.given[name])
+            elif not isinstance(argument, Input | Carried):
+                array.poison()
+        problem.rig.device.finish()
+
+    def verify(self, inputs: bool) -> float:
+        problem, errors = self.problem, [0.0]
+        for name, array in self.arrays.items():
+            argument = problem.benchmark.arguments[name]
+            what = problem.ref.key, problem.size, problem.launched if isinstance(argument, Carried) else 0
+            if name in problem.values.references:
+                errors.append(array.verify(what, partial(self._compare, array)))
+            elif inputs and isinstance(argument, Input):
+                array.verify(what, partial(self._unchanged, array))
+            elif inputs:
                 array.check_guard()
-                if isinstance(argument, Output):
-                    check = array.screen if screen else array.compare
-                    errors.append(check(self.expected[name], argument.rtol, argument.atol))
-                elif isinstance(argument, Partials):
-                    total = np.atleast_1d(array.read().sum(dtype=array.dtype))
-                    errors.append(
-                        compare(f"the sum of {name}", total, self.expected[name], argument.rtol, argument.atol)
-                    )
         return max(errors)
+
+    def _compare(self, array: DeviceArray) -> float:
+        problem, name = self.problem, array.name
+        with problem.blaming():
+            expected = problem.values.expected(name, problem.launched)
+        if isinstance(problem.benchmark.arguments[name], Partials):
+            total = np.atleast_1d(array.read().sum(dtype=array.dtype))
+            return compare(f"the sum of {name}", total, expected, *problem.values.tolerances(name))
+        return array.compare(expected, *problem.values.tolerances(name))
+
+    def _unchanged(self, array: DeviceArray) -> float:
+        try:
+            return array.compare(self.problem.values.given[array.name])
+        except WrongResult as wrong:
+            raise WrongResult(f"it changed an Input (declare it Updated if that is meant): {wrong}") from None

@@ -1,11 +1,9 @@
 """A worker's one open device, with its timer and the kernels built so far."""
 
 import hashlib
-import os
-from collections.abc import Callable
-from functools import cached_property
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache, cached_property
 from importlib import import_module
-from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -13,17 +11,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from harness.backends import cupti, driver
-from harness.backends.protocol import Kernel, build_options
+from harness.backends.protocol import Buffer, Kernel, build_options
 from harness.backends.sensors import find_probe
 from harness.declare.benchmark import Benchmark
-from harness.declare.sources import builtin, read_source, with_file_names
+from harness.declare.sources import builtin, digest, read_source, with_file_names
 from harness.errors import Failure
-from harness.files import save
-from harness.runs.records import Backend, Config, Options, Sensors, Side
+from harness.runs.records import Api, Backend, Call, Options, Sensors, Side
+from harness.worker.scratch import once
 from harness.worker.timer import Timer
 
 STAGING_BYTES = 16 * 2**20
-SCRATCH = "GPU_HARNESS_SCRATCH"
+
+
+@cache
+def _builtin_source(stem: str, api: Api) -> str:
+    return read_source(builtin(stem, api))
 
 
 class Rig:
@@ -32,9 +34,10 @@ class Rig:
         self.device = driver(side.backend).open_device(side)
         self.probe = find_probe(side.pci)
         self.kernels: dict[tuple[str, ...], Kernel] = {}
+        self.proven: dict[int, bool] = {}  # by an array's bytes, whether its fingerprint shows a change
         self.timer = Timer(self.device, self.builtin("gate", "gate"))
 
-    def _build(self, source: str, entry: str, defines: Config) -> Kernel:
+    def build(self, source: str, entry: str, defines: Mapping[str, object]) -> Kernel:
         options = build_options(self.side.backend, self.options.math, defines)
         key = (source, entry, *options)
         if key not in self.kernels:
@@ -46,21 +49,35 @@ class Rig:
         return self.kernels[key]
 
     def builtin(self, stem: str, entry: str, **defines: int) -> Kernel:
-        return self._build(read_source(builtin(stem, self.side.backend)), entry, defines)
+        return self.build(_builtin_source(stem, self.side.backend), entry, defines)
 
-    def kernel(self, benchmark: Benchmark, config: Config) -> Kernel:
-        api = self.side.backend
-        return self._build(
-            benchmark.sources[api], benchmark.entry or benchmark.name, benchmark.defines_for(api, config)
-        )
+    def resources(self, benchmark: Benchmark, calls: Sequence[Call]) -> dict[str, int | str]:
+        """Of the most demanding stage. Kept for the whole run, since a build from the driver's cache has no log."""
+        source, found = benchmark.sources[self.side.backend], []
+        for call in calls:
+            key = self.side.backend, self.side.locator, source, call.entry, call.defines
+            stored = once(key, lambda: msgspec.json.encode(self.build(source, call.entry, call.defines).resources()))  # noqa: B023
+            found.append(msgspec.json.decode(stored, type=dict[str, int | str]))
+        merged = {name: max(one[name] for one in found if name in one) for name in found[0]}
+        binaries = dict.fromkeys(one["binary"] for one in found)
+        return merged | {"binary": digest(repr(binaries))} if len(binaries) > 1 else merged
 
-    def resources(self, benchmark: Benchmark, config: Config) -> dict[str, int | str]:
-        """Kept for the whole run, since a build that comes from the driver's cache has no log."""
-        key = repr(
-            (self.side.backend, self.side.locator, benchmark.hashes, benchmark.defines_for(self.side.backend, config))
-        )
-        stored = once(key, lambda: msgspec.json.encode(self.kernel(benchmark, config).resources()))
-        return msgspec.json.decode(stored, type=dict[str, int | str])
+    def fingerprint(self, buffer: Buffer, nbytes: int) -> bytes:
+        """A hash of the buffer, computed on the device."""
+        kernel, count = self.builtin("fingerprint", "fingerprint"), nbytes // 16
+        group = min(128, kernel.max_group_size) if self.side.kind == "gpu" else 1
+        each = max(4096 // group, -(-count // group // 2**15))
+        sums = self.staging[:1024]
+        sums[:] = 0
+        self.device.write(self._sums, sums)
+        args = [buffer, self._sums, np.uint64(count), np.uint32(each)]
+        self.device.bind(kernel, (-(-count // (group * each)),), (group,), args)()
+        self.device.read(self._sums, sums)
+        return hashlib.sha256(sums.data).digest()
+
+    @cached_property
+    def _sums(self) -> Buffer:
+        return self.device.allocate(1024)
 
     @cached_property
     def staging(self) -> NDArray[np.uint8]:
@@ -73,20 +90,12 @@ class Rig:
         return np.random.default_rng(self.options.seed)
 
 
-def once(key: str, compute: Callable[[], bytes]) -> bytes:
-    """Compute in the first worker of a run that asks, and reuse in the later ones."""
-    path = Path(os.environ[SCRATCH]) / hashlib.sha256(key.encode()).hexdigest()
-    if not path.exists():
-        save(path, compute())
-    return path.read_bytes()
-
-
 _rig: list[Rig] = []
 
 
 def preload(backend: Backend) -> None:
-    """Import a binding or the CPU's libraries, without touching a device."""
-    import_module("harness.suites.fft.cpu" if backend == "cpu" else f"harness.backends.{backend}")
+    """Import what a worker will need, without touching a device."""
+    import_module("scipy.fft" if backend == "cpu" else f"harness.backends.{backend}")
 
 
 def open_rig(side: Side, options: Options, tracing: bool = False) -> str:

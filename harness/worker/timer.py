@@ -1,8 +1,8 @@
-"""Timing one launch. On both APIs it waits behind a gate kernel, so that no launch overhead is counted."""
+"""Timing launches. On both APIs they wait behind a gate kernel, so that no launch overhead is counted."""
 
 import time
-from collections.abc import Callable
-from statistics import median
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 import numpy as np
 
@@ -13,25 +13,14 @@ from harness.runs.records import DEVICE_TIMER, HOST_CLOCK
 GATE_SECONDS = 200e-6
 CHECK_SECONDS = 0.01
 LONGEST_CHECK_SECONDS = 0.1
-# How far apart two APIs may time the same launch: each puts its stamps a little elsewhere.
-BOUND_US = 0.25
 
 
-def on_host(device: Device, launch: Launch) -> float:
+def on_host(device: Device, *launches: Launch) -> float:
     started = time.perf_counter()
-    launch()
+    for launch in launches:
+        launch()
     device.finish()
     return time.perf_counter() - started
-
-
-def collect(sample: Callable[[], float | None], seconds: float, least: int, most: int) -> tuple[list[float], int]:
-    """Sample for about `seconds`. Returns the possible samples, and the count of the impossible ones."""
-    deadline = time.perf_counter() + seconds
-    taken: list[float | None] = []
-    while len(taken) < least or (len(taken) < most and time.perf_counter() < deadline):
-        taken.append(sample())
-    kept = [float(f"{value:.6g}") for value in taken if value is not None and value > 0]
-    return kept, len(taken) - len(kept)
 
 
 class Timer:
@@ -62,34 +51,31 @@ class Timer:
 
     def _agrees(self, long: Launch) -> bool:
         started = time.perf_counter()
-        timed = self.device.time(self.gate(1), long)
+        timed = self.device.time(self.gate(1), [long])
         return 0.95 < timed / (time.perf_counter() - started) < 1.01
 
     @property
     def method(self) -> str:
         return DEVICE_TIMER if self.trusted else HOST_CLOCK
 
-    def sample(self, launch: Launch, enqueue: float = 0) -> float | None:
-        """Seconds, or None if impossible. `enqueue` is how long the host takes to make the launch."""
+    @contextmanager
+    def unprofiled(self) -> Iterator[None]:
+        self.device.profile(False)
+        try:
+            yield
+        finally:
+            self.device.profile(True)
+
+    def sample_on_host(self, launches: Sequence[Launch]) -> float:
+        """From the first call until all is done. An empty launch goes first, so that the driver is awake."""
+        on_host(self.device, self.gate(0))
+        return on_host(self.device, *launches)
+
+    def sample(self, launches: Sequence[Launch]) -> float | None:
+        """Seconds, or None if impossible."""
         if not self.trusted:
-            return on_host(self.device, launch)
-        gate = self.gate((GATE_SECONDS + 2 * enqueue) * self.steps_per_second)
+            return self.sample_on_host(launches)
+        gate = self.gate(GATE_SECONDS * len(launches) * self.steps_per_second)
         started = time.perf_counter()
-        timed = self.device.time(gate, launch)
+        timed = self.device.time(gate, launches)
         return timed if 0 < timed <= (time.perf_counter() - started) * 1.01 else None
-
-    def samples(
-        self, sample: Callable[[], float | None], seconds: float, least: int, most: int
-    ) -> tuple[list[float], int]:
-        """`collect`, falling back to the host's clock for good once most of the device's samples are impossible."""
-        kept, rejected = collect(sample, seconds, least, most)
-        if rejected > len(kept):
-            more, refused = collect(sample, 0, 9, 9)
-            kept, rejected = kept + more, rejected + refused
-        if rejected > len(kept):
-            self.trusted = False
-            kept, _ = collect(sample, seconds, least, most)
-        return kept, rejected
-
-    def typical(self, sample: Callable[[], float | None], seconds: float, least: int, most: int) -> float:
-        return median(self.samples(sample, seconds, least, most)[0])

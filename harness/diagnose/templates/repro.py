@@ -1,30 +1,43 @@
 """Reproduces the figures in README.txt. Needs NumPy, and PyOpenCL or CuPy.
 
-Usage: python repro.py [opencl|cuda]. Exits with 1 if a result is wrong.
+Exit codes: 0 fine; 1 a wrong result; 2 the driver that this was made for is not here (see --device).
 """
 
+import argparse
 import json
 import math
+import shutil
+import subprocess
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 HERE = Path(__file__).parent
-GUARD, POISON = 2**16, 0xFF
+GUARD, POISON = 2**16, 0x7FF57E40  # not a number, in any precision
+
+Launch = Callable[[], Any]
 
 
 class OpenCL:
-    def __init__(self, name: str) -> None:
+    def __init__(self) -> None:
         import pyopencl as cl
 
-        devices = [device for platform in cl.get_platforms() for device in platform.get_devices()]
-        device = min(devices, key=lambda d: (name not in d.name, not d.type & cl.device_type.GPU))
-        self.cl, self.name = cl, f"{device.name}, driver {device.driver_version}"
-        self.queue = cl.CommandQueue(cl.Context([device]), properties=cl.command_queue_properties.PROFILING_ENABLE)
+        self.cl, self.devices = cl, [device for platform in cl.get_platforms() for device in platform.get_devices()]
+        boards = [d.board_name_amd if "cl_amd_device_attribute_query" in d.extensions else "" for d in self.devices]
+        self.names = [
+            (f"{board} {d.name}".strip(), " ".join(d.platform.name.split(",")[0].split()), d.driver_version.strip())
+            for board, d in zip(boards, self.devices, strict=True)
+        ]
+
+    def open(self, index: int, profiled: bool) -> None:
+        properties = self.cl.command_queue_properties.PROFILING_ENABLE if profiled else 0
+        self.queue = self.cl.CommandQueue(self.cl.Context([self.devices[index]]), properties=properties)
         self.finish = self.queue.finish
 
     def upload(self, array: Any) -> Any:
@@ -42,91 +55,108 @@ class OpenCL:
         kernel, items = self.cl.Kernel(program, entry), tuple(a * b for a, b in zip(groups, size, strict=True))
         return lambda args: kernel(self.queue, items, tuple(size), *args)
 
-    def seconds(self, gate: Callable[[], Any], launch: Callable[[], Any]) -> float:
+    def seconds(self, gate: Launch, launches: list[Launch]) -> float:
         gate()
-        event = launch()
+        events = [launch() for launch in launches]
         self.finish()
-        return float(event.profile.end - event.profile.start) / 1e9
+        return float(sum(event.profile.end - event.profile.start for event in events)) / 1e9
 
 
 class Cuda:
-    def __init__(self, name: str) -> None:
+    def __init__(self) -> None:
         import cupy
 
         runtime = cupy.cuda.runtime
+        driver = level = f"{runtime.driverGetVersion() // 1000}.{runtime.driverGetVersion() % 1000 // 10}"
+        if shutil.which("nvidia-smi"):
+            driver = subprocess.getoutput("nvidia-smi --query-gpu=driver_version --format=csv,noheader").split()[0]
         names = [runtime.getDeviceProperties(i)["name"].decode() for i in range(runtime.getDeviceCount())]
-        index = names.index(name) if name in names else 0
-        cupy.cuda.Device(index).use()
-        self.cupy, self.name = cupy, f"{names[index]}, CUDA {runtime.driverGetVersion()}"
+        self.cupy, self.names = cupy, [(name, f"CUDA {level}", driver) for name in names]
         self.upload, self.download, self.finish = cupy.asarray, cupy.asnumpy, runtime.deviceSynchronize
+
+    def open(self, index: int, profiled: bool) -> None:
+        self.cupy.cuda.Device(index).use()
 
     def build(self, stem: str, entry: str, options: list[str], groups: list[int], size: list[int]) -> Any:
         options = [option for option in options if option != "--ftz=true"]  # CuPy adds it
         kernel = self.cupy.RawKernel((HERE / f"{stem}.cu").read_text("utf-8"), entry, tuple(options))
         return lambda args: kernel(tuple(groups), tuple(size), tuple(args))
 
-    def seconds(self, gate: Callable[[], Any], launch: Callable[[], Any]) -> float:
-        start, end = self.cupy.cuda.Event(), self.cupy.cuda.Event()
-        gate()
-        start.record()
-        launch()
-        end.record()
+    def seconds(self, gate: Launch, launches: list[Launch]) -> float:
+        events = [self.cupy.cuda.Event() for _ in [gate, *launches]]
+        for launch, event in zip([gate, *launches], events, strict=True):
+            launch()
+            event.record()
         self.finish()
-        return float(self.cupy.cuda.get_elapsed_time(start, end)) / 1e3
+        return float(self.cupy.cuda.get_elapsed_time(events[0], events[-1])) / 1e3
 
 
-def arguments(api: OpenCL | Cuda, case: dict[str, Any], data: Any) -> list[Any]:
-    """Stored blocks repeat to the full length. Outputs start poisoned, and each array ends in a guard zone."""
-    args = []
+def initial(case: dict[str, Any], data: Any) -> dict[str, Any]:
+    """Each array's bytes. Stored blocks repeat to the full length, outputs start poisoned, and a guard zone follows."""
+    arrays = {}
     for index, a in enumerate(case["arguments"]):
-        given = data.get(f"given {a['name']}")
-        if a["kind"] == "Scalar":
-            args.append(given[0])
-            continue
-        raw = np.full(a["length"] * np.dtype(a["dtype"]).itemsize + GUARD, POISON - index, np.uint8)
-        if given is not None:
-            raw[:-GUARD].view(a["dtype"])[:] = np.resize(given, a["length"])
-        args.append(api.upload(raw))
-    return args
+        if a["kind"] != "Scalar":
+            nbytes = a["length"] * np.dtype(a["dtype"]).itemsize + GUARD
+            arrays[a["name"]] = raw = np.full(-(-nbytes // 4), POISON + index % 64, np.uint32).view(np.uint8)[:nbytes]
+            if (given := data.get(f"given {a['name']}")) is not None:
+                raw[:-GUARD].view(a["dtype"])[:] = np.resize(given, a["length"])
+    return arrays
 
 
-def fault(api: OpenCL | Cuda, case: dict[str, Any], data: Any, args: list[Any]) -> str:
-    for index, (a, buffer) in enumerate(zip(case["arguments"], args, strict=True)):
-        if a["kind"] in ("Scalar", "Input"):
-            continue
-        raw = api.download(buffer)
-        if (raw[-GUARD:] != POISON - index).any():
-            return f"wrote past the end of {a['name']}"
-        got = raw[:-GUARD].view(a["dtype"])
-        got = got.sum(dtype=got.dtype, keepdims=True) if a["kind"] == "Partials" else got
-        want = np.resize(data[f"expected {a['name']}"], len(got))
-        right = np.isclose(got, want, a["rtol"], a["atol"]) if a["rtol"] or a["atol"] else got == want
-        if not right.all():
-            return f"{a['name']}[{right.argmin()}] is {got[right.argmin()]}, expected {want[right.argmin()]}"
-    return ""
+def fault(a: dict[str, Any], data: Any, before: Any, raw: Any) -> str:
+    name, (rtol, atol) = a["name"], a["tolerances"]
+    if not np.array_equal(raw[-GUARD:], before[-GUARD:]):
+        return f"wrote past the end of {name}"
+    if a["kind"] in ("Input", "Scratch"):
+        return "" if a["kind"] == "Scratch" or np.array_equal(raw, before) else f"it changed the input {name}"
+    got = raw[:-GUARD].view(a["dtype"])
+    got = got.sum(dtype=got.dtype, keepdims=True) if a["kind"] == "Partials" else got
+    want = np.resize(data[f"expected {name}"], len(got))
+    right = np.isclose(got, want, rtol, atol) if rtol or atol else got == want
+    # Poison is no NaN that the kernel gave.
+    written = (raw != before)[:-GUARD].reshape(len(got), -1).any(axis=1) if a["kind"] == "Output" else True
+    right |= np.isnan(got) & np.isnan(want) & written
+    return "" if right.all() else f"{name}[{right.argmin()}] is {got[right.argmin()]}, expected {want[right.argmin()]}"
 
 
 def kernel(api: OpenCL | Cuda, case: dict[str, Any]) -> tuple[float, str]:
-    """Each launch waits behind a short gate kernel, so that launch overhead is not timed."""
-    data = np.load(HERE / case["data"])
-    launch = api.build(case["source"], case["entry"], case["options"], case["groups"], case["group_size"])
-    copies = [arguments(api, case, data) for _ in range(case["copies"])]
-    launch(copies[0])
-    wrong = fault(api, case, data, copies[0])
-    gate, gate_args = api.build("gate", "gate", [], [1], [1]), [api.upload(np.zeros(4, np.uint8)), np.uint32(2**17)]
-    times = [api.seconds(lambda: gate(gate_args), lambda: launch(args)) for args in (copies * 24)[:24]]  # noqa: B023
-    return float(np.median(times[8:])), wrong
+    """Each launch starts from the declared state and is checked. It waits behind a gate kernel, so that launch
+    overhead is not timed. The first of each batch only leads in."""
+    data = dict(np.load(HERE / case["data"]))
+    arrays, times = initial(case, data), list[float]()
+    built = [api.build("kernel", s["entry"], s["options"], s["groups"], s["group_size"]) for s in case["stages"]]
+    steps = np.uint32(2**17 * len(built))
+    gate = partial(api.build("gate", "gate", [], [1], [1]), [api.upload(np.zeros(4, np.uint8)), steps])
+
+    def bound(buffers: dict[str, Any]) -> list[Launch]:
+        named = {name.removeprefix("given "): value[0] for name, value in data.items()} | buffers
+        given = [
+            [
+                named[a] if isinstance(a, str) else np.frombuffer(bytes.fromhex(a[1]), a[0])[0]
+                for a in stage["arguments"]
+            ]
+            for stage in case["stages"]
+        ]
+        return [partial(launch, args) for launch, args in zip(built, given, strict=True)]
+
+    deadline = time.monotonic() + 3
+    while len(times) < 3 or (len(times) < 16 and time.monotonic() < deadline):
+        copies = [{name: api.upload(raw) for name, raw in arrays.items()} for _ in range(max(2, case["copies"]))]
+        times += [api.seconds(gate, bound(buffers)) for buffers in copies][1:]
+        for buffers, a in product(copies, case["arguments"]):
+            if a["name"] in arrays and (wrong := fault(a, data, arrays[a["name"]], api.download(buffers[a["name"]]))):
+                return math.nan, wrong
+        del copies, buffers
+    return float(np.median(times)), ""
 
 
 def round_trip(api: OpenCL | Cuda, case: dict[str, Any]) -> tuple[float, str]:
     """Host call to completion. The arguments are set on each call here, which costs a few microseconds."""
     launch, log = api.build("clock", "stamp", [], [1], [1]), api.upload(np.zeros(8, np.uint8))
     args, times = [log, np.uint32(0)], []
-    if isinstance(api, OpenCL):
-        api.queue = api.cl.CommandQueue(api.queue.context)
-        api.finish = api.queue.finish
     for _ in range(1000):
-        time.sleep(case["idle"]) if case["idle"] else None
+        if case["idle"]:
+            time.sleep(case["idle"])
         started = time.perf_counter()
         launch(args)
         api.finish()
@@ -136,24 +166,37 @@ def round_trip(api: OpenCL | Cuda, case: dict[str, Any]) -> tuple[float, str]:
 
 
 def main() -> int:
-    failed = False
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("api", nargs="?", choices=["opencl", "cuda"], help="only this API")
+    parser.add_argument("--device", type=int, metavar="N", help="another device or driver, by its number in that API")
+    asked, codes = parser.parse_args(), set()
     for case in json.loads((HERE / "cases.json").read_text("utf-8")):
-        if sys.argv[1:] and case["backend"] not in sys.argv[1:]:
+        if asked.api not in (None, case["backend"]):
             continue
         try:
-            api = OpenCL(case["device"]) if case["backend"] == "opencl" else Cuda(case["device"])
-        except ImportError as error:
-            print(f"{case['title']}: skipped, {error}")
+            api = OpenCL() if case["backend"] == "opencl" else Cuda()
+        except Exception as error:  # no such library, or no driver
+            print(f"{case['title']}: cannot run, {error}")
+            codes.add(2)
             continue
-        if case["device"] not in api.name:
-            print(f"Note: this was observed on {case['device']}, which is not here.", flush=True)
+        wanted = case["platform"], case["driver"]
+        same = [i for i, (name, *driver) in enumerate(api.names) if case["device"] in name and (*driver,) == wanted]
+        index = next(iter(same), None) if asked.device is None else asked.device
+        if index not in range(len(api.names)):
+            print(f"{case['title']}: cannot run. It was made for {case['device']}, {', driver '.join(wanted)}.")
+            print(*(f"  --device {i} takes {', '.join(names)}" for i, names in enumerate(api.names)), sep="\n")
+            codes.add(2)
+            continue
+        assert index is not None
+        api.open(index, profiled="idle" not in case)
         seconds, wrong = (round_trip if "idle" in case else kernel)(api, case)
         per_second = {"us": 1e6, "ns": 1e9}.get(case["unit"], math.nan)
         value = case["work"] / seconds / 1e9 if math.isnan(per_second) else seconds / case["work"] * per_second
-        print(f"{case['title']}, on {api.name}\n  expected: {case['expected']}\n  observed: {case['observed']}")
+        print(f"{case['title']}, on {', '.join(api.names[index])}")
+        print(f"  expected: {case['expected']}\n  observed: {case['observed']}")
         print(f"  now:      {f'WRONG: {wrong}' if wrong else f'{value:.5g} ' + case['unit'] + ', result verified'}")
-        failed |= bool(wrong)
-    return int(failed)
+        codes.add(int(bool(wrong)))
+    return min(codes - {0}, default=0)
 
 
 if __name__ == "__main__":

@@ -1,23 +1,18 @@
 """Charts with a line for each card and API: throughput, and latency."""
 
 import math
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from harness.analysis.compare import Block, compare, headline
-from harness.analysis.findings import title
-from harness.analysis.inputs import Inputs
-from harness.analysis.subjects import Subject
-from harness.analysis.table import IDENTITY, rounds_of
-from harness.importers.rows import UNVERIFIED
+from harness.analysis.subjects import Subject, grouped
+from harness.analysis.table import rounds_of
 from harness.report.console import number
 from harness.report.page.chart import (
     FAINT,
@@ -31,8 +26,10 @@ from harness.report.page.chart import (
     logarithmic,
     short,
     tick,
+    unit_label,
 )
-from harness.runs.records import TIME_UNITS, figure
+from harness.runs.figure import UNVERIFIED, Figure
+from harness.runs.records import in_unit
 
 ROW = 0.175  # inches
 STAGES = {"queued_to_submit": 0.25, "submit_to_start": 0.6, "start_to_end": 1.0}  # and their opacity
@@ -42,12 +39,12 @@ SPREAD = {"round_trip": "Launch to completion", "call_to_start": "Launch to firs
 class Lines:
     """Each card's name, and under it a line for each of its rows. Names get the whole width."""
 
-    def __init__(self, rows: Sequence[Any], gap: float = 1) -> None:
+    def __init__(self, rows: Sequence[Figure], gap: float = 1) -> None:
         self.rows = rows
         self.names: list[tuple[float, str]] = []
         self.ys: list[float] = []
         y = 0.0
-        for name, own in groupby(rows, lambda row: row.subject):
+        for name, own in groupby(rows, lambda row: row.device):
             self.names.append((y + 0.8, name))
             y += 1
             for _ in own:
@@ -70,8 +67,9 @@ class Lines:
         return Chart(heading, subtitle, table, framed, notes, [self.height * ROW], left=0.15)
 
 
-def _by_card(rows: Sequence[Any], order: Sequence[str]) -> list[Any]:
-    return sorted(rows, key=lambda row: (order.index(row.subject), row.backend))
+def _by_card(rows: Sequence[Figure], subjects: Sequence[Subject]) -> list[Figure]:
+    order = [subject.name for subject in subjects]
+    return sorted(rows, key=lambda row: (order.index(row.device), row.backend))
 
 
 def _boxes(axes: Axes, boxes: Sequence[tuple[float, float, float]], **style: Any) -> None:
@@ -86,9 +84,9 @@ def _linear(axes: Axes, end: float, label: str) -> None:
     axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: tick(value)))
 
 
-def _bars(block: Block, order: Sequence[str]) -> Chart:
-    notes = {cell.row: cell.notes for cell in block.cells.values()}
-    rows, about = _by_card([*notes], order), block.about
+def _bars(block: Block, subjects: Sequence[Subject]) -> Chart:
+    notes = {cell.figure: cell.notes for cell in block.cells.values()}
+    rows, about = _by_card([*notes], subjects), block.about
     lines, footnotes = Lines(rows), Footnotes()
     labels = [(number(row.value) or row.status) + footnotes.mark(notes[row]) for row in rows]
 
@@ -98,7 +96,7 @@ def _bars(block: Block, order: Sequence[str]) -> Chart:
         tips = [np.nanmax([row.value, np.minimum(row.high, 1.3 * row.value), 0]) for row in rows]
         end = np.nanmax([*tips, *(row.peak for row in rows)])
         room = 1 - min(0.6, 0.02 * max(map(len, labels)) + 0.02)
-        _linear(axes, end / room or 1, about.unit + ", lower is better" * (about.unit in TIME_UNITS))
+        _linear(axes, end / room or 1, unit_label(about))
         for status, style in (("ok", {}), (UNVERIFIED, {"hatch": "////", "edgecolor": "white", "linewidth": 0})):
             if chosen := [(y, row) for y, row in placed if row.status == status]:
                 colours = [colour(row.backend) for _, row in chosen]
@@ -115,28 +113,24 @@ def _bars(block: Block, order: Sequence[str]) -> Chart:
             crowded = tip < row.peak < tip + (0.02 * len(label) + 0.02) * end / room
             axes.text((row.peak if crowded else tip) + 0.02 * end, y + 0.27, label, size=8.5)
 
-    table = [{"card": row.subject} | cells(row) | {"notes": "; ".join(notes[row])} for row in rows]
-    base = next((cell.row for cell in block.cells.values() if cell.verdict == "baseline"), None)
+    table = [{"card": row.device} | cells(row) | {"notes": "; ".join(notes[row])} for row in rows]
+    base = next((cell.figure for cell in block.cells.values() if cell.verdict == "baseline"), None)
     caveats = footnotes.lines
     if base and any("baseline" in note or "against" in note for note in caveats):
-        caveats.append(f"The baseline is {base.subject} on {api(base.backend)}.")
-    return lines.chart(title(about), conditions([about]), table, draw, caveats)
+        caveats.append(f"The baseline is {base.device} on {api(base.backend)}.")
+    return lines.chart(about.title, conditions([about]), table, draw, caveats)
 
 
-def bars(table: pd.DataFrame, inputs: Inputs) -> Iterator[tuple[str, Chart]]:
-    """The benchmark and chart of each main figure that no other chart shows. `table` is from `latest`."""
-    stored = {run.header.id for run in inputs.runs}
-    order = list(dict.fromkeys(table.subject))
-    for block in headline(compare(Inputs(table, [], [])).blocks) if len(table) else []:
-        rows = [cell.row for cell in block.cells.values()]
-        elsewhere = block.about.benchmark in ("latency", "fft", "offload") or not math.isnan(block.about.x)
-        if any(row.value > 0 and not (elsewhere and row.run in stored) for row in rows):
-            yield block.about.benchmark, _bars(block, order)
+def bars(subjects: Sequence[Subject]) -> Iterator[tuple[Figure, Chart]]:
+    """Each main figure that no other chart shows. `subjects` are from `latest`."""
+    for block in headline(compare(subjects).blocks) if any(s.figures for s in subjects) else []:
+        elsewhere = block.about.view != "rates" or not math.isnan(block.about.x)
+        if any(cell.figure.value > 0 and not (elsewhere and s.subject.run) for s, cell in block.cells.items()):
+            yield block.about, _bars(block, subjects)
 
 
-def _distribution(rows: list[Any], samples: dict[tuple[Any, ...], list[float]]) -> Chart:
+def _distribution(rows: list[Figure], taken: list[list[float]]) -> Chart:
     about, lines = rows[0], Lines(rows, gap=1.3)
-    taken = [np.array(samples[row.run, row.card, row.backend, *(getattr(row, n) for n in IDENTITY)]) for row in rows]
 
     def draw(axes: Axes) -> None:
         low, high = min(map(min, taken)) / 1.3, max(map(max, taken)) * 1.1
@@ -156,14 +150,14 @@ def _distribution(rows: list[Any], samples: dict[tuple[Any, ...], list[float]]) 
         logarithmic(axes.xaxis, low, end)
 
     table = [
-        {"card": row.subject} | cells(row) | {"p99": number(row.p99), "max": number(row.max), "n": str(row.samples)}
+        {"card": row.device} | cells(row) | {"p99": number(row.p99), "max": number(row.max), "n": str(row.samples)}
         for row in rows
     ]
     heading = ", ".join(filter(None, [SPREAD[about.metric], about.variant]))
     return lines.chart(heading, f"{conditions(rows)}; every sample of every round", table, draw, [])
 
 
-def _timeline(stages: list[list[Any]]) -> Chart:
+def _timeline(stages: list[list[Figure]]) -> Chart:
     """`stages` has the three rows of each card and API."""
     rows = [own[0] for own in stages]
     lines = Lines(rows)
@@ -178,28 +172,25 @@ def _timeline(stages: list[list[Any]]) -> Chart:
         for y, end in zip(lines.ys, ends[:, -1], strict=True):
             axes.text(end + 0.02 * ends.max(), y + 0.27, number(end), size=8.5)
 
-    table = [{"card": row.subject, "stage": row.metric} | cells(row) for own in stages for row in own]
+    table = [{"card": row.device, "stage": row.metric} | cells(row) for own in stages for row in own]
     heading = ", ".join(filter(None, ["Launch timeline", rows[0].variant]))
     note = "Each driver puts its stamps elsewhere, so the APIs do not compare."
     return lines.chart(heading, f"{conditions(rows)}; medians", table, draw, [note])
 
 
-def latency(table: pd.DataFrame, subjects: Sequence[Subject]) -> Iterator[Chart]:
-    """`table` is from `latest`."""
-    good = table[(table.benchmark == "latency") & (table.status == "ok")]
-    order = list(dict.fromkeys(table.subject))
-    runs = {s.stored[0].header.id: s.stored[0] for s in subjects if s.stored}
+def latency(subjects: Sequence[Subject]) -> Iterator[Chart]:
+    """`subjects` are from `latest`."""
+    good = _by_card([f for s in subjects for f in s.verified if f.view in ("delays", "stamps")], subjects)
+    runs = {s.source: s.run for s in subjects if s.run and any(f.metric in SPREAD for f in s.figures)}
     samples = {
-        (name, *key): [figure(t, m.work, m.unit) for m in rounds if m.status == "ok" for t in m.samples]
-        for name in runs.keys() & set(good.run)
-        for key, rounds in rounds_of(runs[name]).items()
-        if rounds[0].metric in SPREAD
+        (f.run, f.card, f.slot): [in_unit(t, m.work, m.unit) for m in rounds if m.status == "ok" for t in m.samples]
+        for run in runs.values()
+        for f, rounds in rounds_of(run).items()
+        if f.metric in SPREAD
     }
-    for _, group in good[good.metric.isin(SPREAD) & good.run.isin(runs)].groupby(["metric", "variant"], sort=False):
-        yield _distribution(_by_card(list(group.itertuples()), order), samples)
-    for _, group in good[good.metric.isin(STAGES)].groupby("variant", sort=False):
-        found: dict[tuple[str, ...], dict[str, Any]] = defaultdict(dict)
-        for row in _by_card(list(group.itertuples()), order):
-            found[row.subject, row.backend, row.run][row.metric] = row
-        if whole := [[own[metric] for metric in STAGES] for own in found.values() if len(own) == len(STAGES)]:
+    for rows in grouped((f for f in good if f.metric in SPREAD and f.run in runs), lambda f: f.what).values():
+        yield _distribution(rows, [samples[f.run, f.card, f.slot] for f in rows])
+    for rows in grouped((f for f in good if f.metric in STAGES), lambda f: f.variant).values():
+        found = ({f.metric: f for f in own} for own in grouped(rows, lambda f: (f.device, f.backend, f.run)).values())
+        if whole := [[own[metric] for metric in STAGES] for own in found if len(own) == len(STAGES)]:
             yield _timeline(whole)

@@ -6,17 +6,17 @@ import textwrap
 import warnings
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from string import ascii_lowercase
 from typing import Any
 
 import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
-from matplotlib.figure import Figure
+from matplotlib.figure import Figure as Canvas
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
-from harness.report.console import number
+from harness.report.console import Letters, number
+from harness.runs.figure import Figure
 from harness.runs.records import NAMES
 from harness.sizes import format_size
 
@@ -59,21 +59,15 @@ class Chart:
     left: float = 0.85  # room for the vertical axis
 
 
-class Footnotes:
-    """Letters for the caveats of one chart. They are drawn into it, so that a saved image keeps them."""
+class Footnotes(Letters):
+    """The caveats of one chart. They are drawn into it, so that a saved image keeps them."""
 
-    def __init__(self) -> None:
-        self.letters: dict[str, str] = {}
-
-    def mark(self, notes: Iterable[str]) -> str:
-        for note in (notes := list(notes)):
-            lap, place = divmod(len(self.letters), len(ascii_lowercase))
-            self.letters.setdefault(note, f"{ascii_lowercase[place]}{lap or ''}")
-        return f" [{','.join(sorted(self.letters[note] for note in notes))}]" if notes else ""
+    def mark(self, notes: Sequence[str]) -> str:
+        return f" [{self.of(notes)}]" if notes else ""
 
     @property
     def lines(self) -> list[str]:
-        return [f"[{letter}] {short(note, 130)}" for note, letter in self.letters.items()]
+        return [f"[{letter}] {short(note, 130)}" for note, letter in self.items()]
 
 
 def colour(backend: str) -> str:
@@ -95,9 +89,8 @@ def short(text: str, most: int = 56) -> str:
     return text if len(text) <= most else f"{text[: most // 2]}…{text[-(most // 2 - 1) :]}"
 
 
-def conditions(rows: Iterable[Any], sized: bool = True) -> str:
+def conditions(rows: Sequence[Figure], sized: bool = True) -> str:
     """The size, method and math mode of these rows, and plainly so if they are not all alike."""
-    rows = list(rows)
     facts = {
         "size {}": [format_size(row.size) for row in rows if row.size and sized],
         "{}": [row.method for row in rows],
@@ -105,14 +98,18 @@ def conditions(rows: Iterable[Any], sized: bool = True) -> str:
     }
     found = {form: list(dict.fromkeys(filter(None, values))) for form, values in facts.items()}
     return ", ".join(
-        form.format(" and ".join(values)) + " (not alike)" * (len(values) > 1)
+        form.format(" and ".join(values)) + (" (not alike)" if len(values) > 1 else "")
         for form, values in found.items()
         if values
     )
 
 
-def cells(row: Any) -> dict[str, str]:
-    """A row of the summary table, for the table behind a chart."""
+def unit_label(row: Figure) -> str:
+    return f"{row.unit}, lower is better" if row.is_time else row.unit
+
+
+def cells(row: Figure) -> dict[str, str]:
+    """For the table behind a chart."""
     return {
         "API": api(row.backend),
         "value": f"{number(row.value)} {row.unit}" if row.value > 0 else row.status,
@@ -150,12 +147,12 @@ def _columns(labels: Sequence[str]) -> int:
     return 1
 
 
-def _figure(chart: Chart) -> Figure:
+def _figure(chart: Chart) -> Canvas:
     """Laid out by arithmetic: Matplotlib's layout engines would draw each chart twice."""
     assert chart.draw
     title, subtitle = _wrapped([short(chart.title, 130)], 47), _wrapped([chart.subtitle], 66)
     notes = _wrapped(chart.notes, 70)
-    figure = Figure()
+    figure = Canvas()
     # Offsets are in inches from the top, as the height depends on the legend, which depends on the drawing.
     panels: list[Axes] = [figure.add_axes((0, 0, 1, 1)) for _ in chart.panels]
     chart.draw(*panels)

@@ -1,7 +1,6 @@
 """One card's curves: time against size with the break-even, the roofline, and the caches."""
 
 import math
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
 from typing import Any
@@ -9,15 +8,14 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 
-from harness.analysis.breakeven import BreakEven, family
-from harness.analysis.subjects import Subject, fullest
+from harness.analysis.breakeven import BreakEven, break_evens
+from harness.analysis.subjects import Subject, fullest, grouped
 from harness.report.page.chart import FAINT, INK, Chart, api, cells, conditions, logarithmic, look, tick
+from harness.runs.figure import Figure
 from harness.sizes import format_bytes, format_size
 
-CACHES = {"cache_bandwidth": "bandwidth by working set", "cache_latency": "load latency"}
 
-
-def _curve(axes: Axes, xs: Sequence[float], rows: Sequence[Any], **style: Any) -> None:
+def _curve(axes: Axes, xs: Sequence[float], rows: Sequence[Figure], **style: Any) -> None:
     style = look(rows[0].backend) | style
     axes.plot(xs, [row.value for row in rows], linewidth=1.3, **style)
     axes.vlines(xs, [row.low for row in rows], [row.high for row in rows], color=style["color"], alpha=0.45)
@@ -50,7 +48,7 @@ def _mark(axes: Axes, x: float, text: str, top: bool = True) -> None:
     axes.text(*place, text, size=8, ha=side, transform=axes.get_xaxis_transform())
 
 
-def _against_cpu(subject: Subject, rows: list[Any], even: BreakEven | None) -> Chart:
+def _against_cpu(subject: Subject, rows: list[Figure], even: BreakEven | None) -> Chart:
     about, sizes = rows[0], list({row.size for row in rows})
     slowest_first = sorted(rows, key=lambda row: -row.value)
     fastest = {(row.metric, row.backend, row.size, row.variant): row for row in slowest_first}
@@ -59,7 +57,7 @@ def _against_cpu(subject: Subject, rows: list[Any], even: BreakEven | None) -> C
 
     def draw(axes: Axes) -> None:
         _frame(axes, sizes, format_size, [row.value for row in shown], log=True)
-        axes.set(xlabel="points" if about.benchmark == "fft" else "elements", ylabel="time, us")
+        axes.set(xlabel="points" if about.point else "elements", ylabel="time, us")
         for (metric, backend), line in lines.items():
             copying = {"linestyle": "--", "markerfacecolor": "white", "label": f"{api(backend)} + copy"}
             _curve(axes, [row.size for row in line], line, **(copying if metric == "end_to_end" else {}))
@@ -73,29 +71,26 @@ def _against_cpu(subject: Subject, rows: list[Any], even: BreakEven | None) -> C
     if any(row.library for row in shown):
         notes.append("Each point is the fastest implementation there, so this compares libraries, not APIs.")
     table = [{"shape": row.variant, "library": row.library, "figure": row.metric} | cells(row) for row in rows]
-    heading = f"{subject.name}: {about.benchmark} {family(about.variant)}"
+    heading = f"{subject.name}: {about.benchmark} {about.curve}"
     subtitle = f"{conditions(shown, sized=False)}; log axes; + copy is with transfers"
     return Chart(heading, subtitle, table, draw if len(sizes) > 1 else None, notes)
 
 
 def against_cpu(subjects: Sequence[Subject], benchmark: str) -> Iterator[list[Chart]]:
-    """Each card's charts of `fft` or `offload`, one for each kind of transform."""
+    """Each card's charts of the benchmark, one for each curve."""
     for subject, rows in fullest(subjects, benchmark):
-        evens = {even.family: even for even in subject.break_evens if even.benchmark == benchmark}
-        kinds = defaultdict(list)
-        for row in rows:
-            if row.metric in ("call", "end_to_end") and row.size:
-                kinds[family(row.variant)].append(row)
-        yield [_against_cpu(subject, own, evens.get(name)) for name, own in kinds.items()]
+        evens = {even.curve: even for even in break_evens(rows)}
+        curves = grouped((row for row in rows if row.metric in ("call", "end_to_end") and row.size), lambda f: f.curve)
+        yield [_against_cpu(subject, own, evens.get(name)) for name, own in curves.items()]
 
 
-def _sweep(subject: Subject, rows: list[Any]) -> Chart:
-    about, card = rows[0], subject.stored and subject.stored[1]
-    roofline, cache = about.benchmark == "roofline", about.benchmark in CACHES
+def _sweep(subject: Subject, rows: list[Figure]) -> Chart:
+    about, card = rows[0], subject.card
+    roofline, cache = about.x_unit == "FLOP/byte", about.x_unit == "bytes"
     across = "FLOP/byte, log axes" if roofline else "working set, log scale" if cache else "x, log scale"
 
     def draw(axes: Axes) -> None:
-        memory, arithmetic = (card.peaks.get(name) if card and roofline else None for name in ("memory", "fp32"))
+        memory, arithmetic = (card.peaks.get(name) if roofline else None for name in ("memory", "fp32"))
         values = [arithmetic or about.value, *(row.value for row in rows)]
         _frame(axes, [row.x for row in rows], format_bytes if cache else tick, values, roofline)
         axes.set(xlabel=across, ylabel=about.unit)
@@ -106,18 +101,18 @@ def _sweep(subject: Subject, rows: list[Any]) -> Chart:
         if memory and arithmetic:
             xs = sorted([low, arithmetic / memory, high])
             axes.plot(xs, [min(arithmetic, memory * x) for x in xs], color=FAINT, linewidth=1, label="peak")
-        if card and cache and low < card.cache < high:
+        if cache and low < card.cache < high:
             _mark(axes, card.cache, f"cache, {format_bytes(card.cache)}", top=about.unit != "ns")
 
     table = [{"point": row.variant} | cells(row) for row in rows]
-    heading = f"{subject.name}: {CACHES.get(about.benchmark, about.benchmark)}"
+    heading = f"{subject.name}: {about.curve or about.benchmark}"
     return Chart(heading, conditions(rows), table, draw)
 
 
 def sweeps(subjects: Sequence[Subject]) -> Iterator[list[Chart]]:
     """Each card's roofline and cache curves, and any sweep of a user's."""
     charts: dict[str, list[Chart]] = {}
-    for benchmark in dict.fromkeys(row.benchmark for s in subjects for row in s.figures if row.x > 0):
+    for benchmark in dict.fromkeys(row.benchmark for s in subjects for row in s.verified if row.x > 0):
         for subject, rows in fullest(subjects, benchmark):
             if points := sorted((row for row in rows if row.x > 0), key=lambda row: row.x):
                 charts.setdefault(subject.name, []).append(_sweep(subject, points))

@@ -17,9 +17,7 @@ from harness.errors import InputError
 from harness.files import save
 from harness.importers.rows import slug
 from harness.report.console import plain
-from harness.report.page import cards as charts_cards
-from harness.report.page import curves as charts_curves
-from harness.report.page import timelines as charts_time
+from harness.report.page import cards, curves, timelines
 from harness.report.page.chart import Chart, render
 from harness.report.page.summary import summary
 from harness.report.page.tuning import tuning
@@ -47,29 +45,33 @@ def _in_turns(lists: Iterable[Sequence[Chart]]) -> list[Chart]:
     return [chart for chart in chain.from_iterable(zip_longest(*lists)) if chart and chart.draw]
 
 
-def _sections(inputs: Inputs, subjects: Sequence[Subject], table: Any) -> tuple[list[Section], set[int]]:
+def _sections(
+    subjects: Sequence[Subject], newest: Sequence[Subject], every_run: Sequence[Subject]
+) -> tuple[list[Section], set[int]]:
     """And the identities of the charts to draw."""
-    bars = list(charts_cards.bars(table, inputs))
+    bars = [(f.view in ("delays", "stamps"), chart) for f, chart in cards.bars(newest)]
     shared = {
-        "Throughput": [chart for benchmark, chart in bars if benchmark != "latency"],
-        "Latency": [*charts_cards.latency(table, subjects), *(chart for name, chart in bars if name == "latency")],
+        "Throughput": [chart for delay, chart in bars if not delay],
+        "Latency": [*cards.latency(newest), *(chart for delay, chart in bars if delay)],
     }
+    rivals = sorted({f.benchmark for s in subjects for f in s.figures if f.view == "against_cpu"})
     own = {
-        "FFT": list(charts_curves.against_cpu(subjects, "fft")),
-        "Offload": list(charts_curves.against_cpu(subjects, "offload")),
-        "Roofline and caches": list(charts_curves.sweeps(subjects)),
+        name.upper() if len(name) <= 3 else name.title(): list(curves.against_cpu(subjects, name)) for name in rivals
+    }
+    own |= {
+        "Roofline and caches": list(curves.sweeps(subjects)),
         "Tuning": list(tuning(subjects)),
-        "Soak": list(charts_time.soak(subjects)),
-        "Driver history": list(charts_time.history(inputs)),
+        "Soak": list(timelines.soak(subjects)),
+        "Driver history": list(timelines.history(every_run)),
     }
     chosen = [chart for charts in shared.values() for chart in charts[:MOST_SHARED]]
     chosen += islice(_in_turns(map(_in_turns, own.values())), MOST_OWN)
-    every = shared | {heading: list(chain.from_iterable(cards)) for heading, cards in own.items()}
+    every = shared | {heading: list(chain.from_iterable(lists)) for heading, lists in own.items()}
     return [Section(heading, charts) for heading, charts in every.items() if charts], set(map(id, chosen))
 
 
 def _environments(subjects: Sequence[Subject]) -> dict[str, Any]:
-    stored = [(s, environment(*s.stored)) for s in subjects if s.stored][-MOST_CARDS:]
+    stored = [(s, environment(s.run, s.card)) for s in subjects if s.run][-MOST_CARDS:]
     different = differences([facts for _, facts in stored])
     common = {fact: value for _, facts in stored[:1] for fact, value in facts.items() if fact not in different}
     return {"columns": [s for s, _ in stored], "different": different, "common": common}
@@ -89,16 +91,17 @@ def _template() -> jinja2.Template:
 
 def write_page(inputs: Inputs, path: Path, images: Path | None = None) -> int:
     """Returns the number of charts. With `images`, each is also saved there as PNG and SVG."""
-    subjects = subjects_of(inputs)
-    if not any(len(s.rows) or charts_time.spells_of(s) is not None for s in subjects):
+    # Stored runs in order of time, then the other files in the order given.
+    subjects = sorted(subjects_of(inputs), key=lambda s: (not s.run, s.started if s.run else ""))
+    if not any(s.figures or timelines.spells_of(s) is not None for s in subjects):
         raise InputError("the input holds no figures to report")
     names = list(dict.fromkeys(s.name for s in sorted(subjects, key=lambda s: s.started, reverse=True)))
     shown = [s for s in subjects if s.name in names[:MOST_CARDS]]
     warnings = list(inputs.warnings)
     if len(names) > MOST_CARDS:
         warnings.append(f"Only the newest {MOST_CARDS} of {len(names)} cards are charted.")
-    table = latest(shown)
-    sections, chosen = _sections(inputs, shown, table)
+    newest = latest(shown)
+    sections, chosen = _sections(shown, newest, subjects)
     count = 0
     for section in sections:
         for chart in (chart for chart in section.charts if id(chart) in chosen):
@@ -109,13 +112,13 @@ def write_page(inputs: Inputs, path: Path, images: Path | None = None) -> int:
                 for kind, content in files.items():
                     save(images / f"{count:02}_{slug(chart.title)[:80]}.{kind}", content)
     page = _template().render(
-        devices=list(dict.fromkeys(s.stored[1].name if s.stored else s.rows.device.iloc[0] for s in subjects)),
-        sources=inputs.table.run[~inputs.table.run.isin([run.header.id for run in inputs.runs])].unique().tolist(),
+        devices=list(dict.fromkeys(s.card.name for s in subjects)),
+        sources=list(dict.fromkeys(s.source for s in subjects if not s.run)),
         runs=len(inputs.runs),
         days=sorted({s.started[:10] for s in subjects if s.started}),
-        repeated=len(table) < sum(len(s.rows) for s in shown),
+        repeated=sum(len(s.figures) for s in newest) < sum(len(s.figures) for s in shown),
         warnings=warnings,
-        findings=summary(subjects, shown, table),
+        findings=summary(subjects, shown, newest),
         sections=sections,
         most_tables=MOST_TABLES,
         environments=_environments(shown),

@@ -1,22 +1,28 @@
 """The findings that a page begins with, in plain words."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-import pandas as pd
-
-from harness.analysis import findings, gate, soak
+from harness.analysis import findings, soak
+from harness.analysis.breakeven import break_evens
+from harness.analysis.difference import Word
+from harness.analysis.regressions import successions
 from harness.analysis.sides import Pair, pairs
-from harness.analysis.subjects import Subject, fullest
+from harness.analysis.subjects import Subject, fullest, grouped
 from harness.errors import FAILED
-from harness.importers.rows import UNVERIFIED
 from harness.report.console import number
-from harness.report.page.chart import api
 from harness.report.page.timelines import spells_of
 from harness.report.terminal.verdicts import change
-from harness.runs.records import TIME_UNITS
-from harness.runs.store import Run
+from harness.runs.figure import UNVERIFIED, Figure
+
+OUTCOMES: dict[Word, str] = {
+    "faster": "CUDA is faster in {}",
+    "slower": "OpenCL is faster in {}",
+    "same": "the same in {}",
+    "noisy": "too noisy to tell in {}",
+    "rough": "{} measured only once, which cannot tell",
+}
 
 
 class Finding(NamedTuple):
@@ -26,90 +32,46 @@ class Finding(NamedTuple):
     bad: bool = False
 
 
-def _lead(pair: Pair) -> tuple[float, str, str]:
-    """How many times as fast the faster API is, its name, and a sentence."""
-    assert pair.ratio
-    value, low, high = pair.ratio
+def _lead(pair: Pair) -> tuple[float, str]:
+    """How many times as fast the faster API is, and a sentence."""
+    (value, low, high), (fast, slow) = pair.difference.speed, pair.figures
     if value < 1:
-        value, low, high = 1 / value, 1 / high, 1 / low
-    fast, slow = sorted(pair, key=lambda row: row.value, reverse=pair.cuda.unit not in TIME_UNITS)
-    flags = "; ".join(dict.fromkeys(row.flags for row in pair if row.flags))
-    sentence = (
-        f"{findings.title(fast)}: {api(fast.backend)} is {value:.2f} times as fast ({low:.2f} to {high:.2f}), "
+        value, low, high, fast, slow = 1 / value, 1 / high, 1 / low, slow, fast
+    flags = "; ".join(dict.fromkeys(f.flags for f in pair.figures if f.flags))
+    return value, (
+        f"{fast.title}: {fast.api} is {value:.2f} times as fast ({low:.2f} to {high:.2f}), "
         f"{number(fast.value)} against {number(slow.value)} {fast.unit}" + (f"; {flags}" if flags else "")
     )
-    return value, api(fast.backend), sentence
 
 
-def _apis(table: pd.DataFrame) -> Iterator[Finding]:
-    for name, rows in table.groupby("subject", sort=False):
-        found = [p for _, own in rows.groupby("run") for p in pairs(own) if p.ratio and p.cuda.math == p.opencl.math]
-        verdicts = [pair.differs for pair in found]
-        # Kernels go before the host's overheads, and the larger difference before the smaller.
-        leads = sorted(
-            ((pair.cuda.unit not in TIME_UNITS, *_lead(pair)) for pair in found if pair.differs), reverse=True
-        )
-        parts = [
-            f"{winner} is faster in {count}"
-            for winner in ("CUDA", "OpenCL")
-            if (count := sum(lead[2] == winner for lead in leads))
-        ]
-        parts += [f"no difference beyond noise in {verdicts.count(False)}"] * (False in verdicts)
-        parts += [f"{verdicts.count(None)} measured only once, which cannot tell"] * (None in verdicts)
-        if found:
-            text = f"Of {len(found)} figure{'s' * (len(found) > 1)} measured alike on both APIs: {'; '.join(parts)}."
+def _apis(figures: Sequence[Figure]) -> Iterator[Finding]:
+    for name, own in grouped(figures, lambda f: f.device).items():
+        if found := [pair for pair in pairs(own) if pair.difference.word and not pair.first.yardstick]:
+            words = Counter(pair.difference.word for pair in found)
+            parts = "; ".join(OUTCOMES[word].format(words[word]) for word in OUTCOMES if word in words)
+            # Kernels go before the host's overheads, and the larger difference before the smaller.
+            leads = sorted(((not p.first.is_time, *_lead(p)) for p in found if p.difference.real), reverse=True)
+            text = f"Of {len(found)} figure{'s' if len(found) > 1 else ''} measured alike on both APIs: {parts}."
             yield Finding(name, text, [lead[-1] for lead in leads])
 
 
-def _successive(subjects: Sequence[Subject]) -> Iterator[tuple[Run, Run, dict[int, tuple[Subject, Subject, set[str]]]]]:
-    """Each run with the earlier runs that last verified its benchmarks on the same cards, by their index then."""
-    runs: dict[str, tuple[Run, dict[int, Subject]]] = {}
-    verified = {s: {row.benchmark for row in s.figures if row.backend != "cpu"} for s in subjects}
-    for s in subjects:
-        if s.stored:
-            runs.setdefault(s.stored[0].header.id, (s.stored[0], {}))[1][s.stored[1].index] = s
-    ordered = list(runs.values())
-    for place, (run, cards) in enumerate(ordered):
-        wanted = {index: set(s.rows.benchmark) for index, s in cards.items()}
-        # Runs hold no host name. A fleet keeps each host's in a folder, so a run's own folder goes first.
-        for earlier, old in sorted(ordered[:place], key=lambda e: e[0].path.parent == run.path.parent)[::-1]:
-            if not any(wanted.values()):
-                break
-            shared = {}
-            for index, mate in gate.match_cards(earlier.header.cards, run.header.cards).items():
-                if benchmarks := wanted[mate.index] & verified[old[index]]:
-                    shared[index] = old[index], cards[mate.index], benchmarks
-                    wanted[mate.index] -= benchmarks
-            if shared:
-                yield earlier, run, shared
-
-
 def _regressions(subjects: Sequence[Subject]) -> Iterator[Finding]:
-    steps = list(_successive(subjects))
     quiet: list[str] = []
     further = ""
-    for earlier, run, shared in reversed(steps):
-        check = gate.judge(earlier, run, gate.Thresholds(), looks=len(steps))
-        for index, (old, new, benchmarks) in shared.items():
-            # What a run left out or skipped is no regression.
-            rows = [j for j in check.rows if j.card.index == index and j.before.row.benchmark in benchmarks]
-            rows = [j for j in rows if j.after and j.after.row.status != "skipped"]
-            points = [
-                f"{api(j.before.row.backend)} {j.name}: {j.reason or 'speed ' + change(j)}"
-                for j in sorted(rows, key=lambda j: j.speed.value if j.speed and j.verdict == "slower" else 0)
-                if j.verdict in ("slower", "broken")
-            ]
-            if not points:
-                quiet += [j.verdict for j in rows]
-                continue
-            changes = check.changes[f"{index}: {rows[0].card.name}"]
-            changed = "; ".join(f"{fact} {was or 'none'} to {now or 'none'}" for fact, (was, now) in changes.items())
-            before = f"on {old.when}" if old.name == new.name else f"{old.name} on {old.when}"
-            text = f"Worse on {new.when} than {before}. What changed: {changed or 'nothing that is recorded'}."
-            further = "further "
-            yield Finding(new.name, text, points, bad=True)
+    for old, new, rows, changes in sorted(successions(subjects), key=lambda step: step.new.started, reverse=True):
+        worse = [j for j in rows if j.outcome in ("regressed", "broken")]
+        if not worse:
+            quiet += [j.outcome for j in rows]
+            continue
+        worse.sort(key=lambda j: j.speed.value if j.speed else 0)
+        points = [f"{j.before.api} {j.before.title}: {j.reason or 'slower, speed ' + change(j)}" for j in worse]
+        changed = "; ".join(f"{fact} {was or 'none'} to {now or 'none'}" for fact, (was, now) in changes.items())
+        before = f"on {old.when}" if old.name == new.name else f"{old.name} on {old.when}"
+        text = f"Worse on {new.when} than {before}. What changed: {changed or 'nothing that is recorded'}."
+        further = "further "
+        yield Finding(new.name, text, points, bad=True)
     if quiet:
-        unsure = sum(verdict in ("inconclusive", "incomparable") for verdict in quiet)
+        unsure = len(quiet) - quiet.count("passed")
         doubt = f" Of {len(quiet)} figures, {unsure} are too noisy or too unlike to tell." if unsure else ""
         yield Finding("", f"No {further}regression was found between successive runs of a card.{doubt}")
 
@@ -117,15 +79,10 @@ def _regressions(subjects: Sequence[Subject]) -> Iterator[Finding]:
 def _trouble(subjects: Sequence[Subject], skipped: bool) -> Iterator[Finding]:
     """What was wrong or flagged in any run, or else what was skipped."""
     for s in reversed(subjects):
-        if s.stored:
-            problems = list(findings.problems(*s.stored, s.rows))
-            warnings = s.stored[1].warnings
-        else:
-            lost = s.rows[s.rows.status.isin(FAILED)].itertuples()
-            problems, warnings = [(row.status, f"{findings.title(row)}: {row.reason}") for row in lost], []
+        problems = list(findings.problems(s.run, s.card, s.figures))
         points = [f"{status}: {line}" for status, line in problems if (status == "skipped") == skipped]
         if not skipped:
-            points += [*findings.cautions(s.rows), *warnings]
+            points += [*findings.cautions(s.figures), *s.card.warnings]
         if points:
             yield Finding(s.name, s.when, points, any(status in FAILED for status, _ in problems) and not skipped)
 
@@ -139,30 +96,33 @@ def _soaks(subjects: Sequence[Subject]) -> Iterator[Finding]:
 
 def _observations(subjects: Sequence[Subject]) -> Iterator[Finding]:
     points: dict[str, list[str]] = defaultdict(list)
-    for benchmark in ("fft", "offload"):
-        for s, _ in fullest(subjects, benchmark):
-            points[s.name] += [str(even) for even in s.break_evens if even.benchmark == benchmark]
-    seen = {s.name: found for s in subjects if (found := list(findings.observations(s.rows)))}
+    for benchmark in sorted({f.benchmark for s in subjects for f in s.figures if f.view == "against_cpu"}):
+        for s, figures in fullest(subjects, benchmark):
+            points[s.name] += map(str, break_evens(figures))
+    seen = {s.name: found for s in subjects if (found := list(findings.observations(s.figures)))}
     for name in dict.fromkeys(s.name for s in subjects):
         if found := points[name] + seen.get(name, []):
             yield Finding(name, "", found)
 
 
-def summary(subjects: Sequence[Subject], shown: Sequence[Subject], table: pd.DataFrame) -> dict[str, list[Finding]]:
-    """By heading. Failures and regressions come from all `subjects`; `table` is the `latest` of those shown."""
+def summary(
+    subjects: Sequence[Subject], shown: Sequence[Subject], newest: Sequence[Subject]
+) -> dict[str, list[Finding]]:
+    """By heading. Failures and regressions come from all `subjects`; `newest` is the `latest` of those shown."""
+    figures = [f for s in newest for f in s.figures]
     trouble = sorted(_trouble(subjects, skipped=False), key=lambda finding: not finding.bad)
-    if not trouble and (table.status == "ok").any():
+    if not trouble and any(f.ok for f in figures):
         trouble = [Finding("", "No benchmark was wrong, crashed or hung, and no figure is flagged as throttled.")]
-    if origins := list(dict.fromkeys(table.origin[table.status == UNVERIFIED])):
+    if origins := list(dict.fromkeys(f.origin for f in figures if f.status == UNVERIFIED)):
         text = f"Figures from {', '.join(origins)} are unverified: nothing here checked those kernels' results."
         trouble.append(Finding("", f"{text} Their bars are hatched."))
     found = {
-        "Where CUDA and OpenCL differ": list(_apis(table)),
+        "Where CUDA and OpenCL differ": list(_apis(figures)),
         "What regressed": list(_regressions(subjects)),
         "What was wrong or throttled": trouble,
         "Under lasting load": sorted(_soaks(subjects), key=lambda finding: not finding.bad),
         "Also seen": list(_observations(shown)),
-        "Not measured": list(_trouble([s for s in shown if len(s.figures) < len(s.rows)], skipped=True)),
+        "Not measured": list(_trouble([s for s in shown if s.run], skipped=True)),
     }
     worst_first = sorted(found.items(), key=lambda group: not any(finding.bad for finding in group[1]))
     return {heading: items for heading, items in worst_first if items}

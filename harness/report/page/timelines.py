@@ -1,24 +1,33 @@
 """Charts over time: a soak test, and a card's history over drivers."""
 
 import math
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
-from typing import Any
 
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from harness.analysis.compare import Cell, compare, headline
-from harness.analysis.findings import title
-from harness.analysis.inputs import Inputs
+from harness.analysis.history import lives
 from harness.analysis.soak import timeline, verdict
-from harness.analysis.subjects import Subject
+from harness.analysis.subjects import Subject, grouped, tell_apart
 from harness.errors import FAILED
 from harness.report.console import number
-from harness.report.page.chart import INK, Chart, Footnotes, api, cells, colour, conditions, look, short, tick
-from harness.runs.records import TIME_UNITS, Soak
+from harness.report.page.chart import (
+    INK,
+    Chart,
+    Footnotes,
+    api,
+    cells,
+    colour,
+    conditions,
+    look,
+    short,
+    tick,
+    unit_label,
+)
+from harness.runs.records import Soak
 
 MOST_POINTS = 150
 MOST_DRIVERS = 24
@@ -27,10 +36,10 @@ READINGS = {"temperature_c": "°C", "gbps": "GB/s", "gflops": "GFLOP/s", "errors
 
 def spells_of(subject: Subject) -> pd.DataFrame | None:
     """Its soak test, if it is one."""
-    if not subject.stored or not any(s.card == subject.stored[1].index for s in subject.stored[0].all(Soak)):
+    if not subject.run or not any(s.card == subject.card.index for s in subject.run.all(Soak)):
         return None
-    spells = timeline(subject.stored[0])
-    return spells[spells.card == subject.stored[1].index]
+    spells = timeline(subject.run)
+    return spells[spells.card == subject.card.index]
 
 
 def _from_zero(axes: Axes, top: float, label: str, whole: bool = False) -> None:
@@ -68,7 +77,7 @@ def _soak(subject: Subject, spells: pd.DataFrame) -> Chart:
         | {READINGS[name]: str(row.errors) if name == "errors" else number(getattr(row, name)) for name in shown}
         for row in points.itertuples()
     ]
-    notes = [f"A point merges {step} readings: top temperature, median speed, sum of errors."] * (step > 1)
+    notes = [f"A point merges {step} readings: top temperature, median speed, sum of errors."] if step > 1 else []
     heading = f"{subject.name}: soak test, {subject.when}"
     return Chart(heading, next(verdict(spells)), table, draw, notes, [0.8] * len(shown))
 
@@ -85,64 +94,64 @@ def _history(name: str, lines: dict[str, list[Cell]]) -> Chart:
     steps = []
     for line in lines.values():
         for place, cell in enumerate(line):
-            visit = sum(earlier.row.driver == cell.row.driver for earlier in line[:place])
-            places.setdefault((cell.row.driver, visit), cell.row.started)
-            steps.append(((cell.row.driver, visit), cell))
+            visit = sum(earlier.figure.driver == cell.figure.driver for earlier in line[:place])
+            places.setdefault((cell.figure.driver, visit), cell.figure.started)
+            steps.append(((cell.figure.driver, visit), cell))
     order = sorted(places, key=places.__getitem__)[-MOST_DRIVERS:]
     shown = [(order.index(place), cell) for place, cell in steps if place in order]
-    about, footnotes = shown[-1][1].row, Footnotes()
+    about, footnotes = shown[-1][1].figure, Footnotes()
     marks = [footnotes.mark(cell.notes) for _, cell in shown]
 
     def draw(axes: Axes) -> None:
-        top = max(cell.row.value for _, cell in shown if cell.row.value > 0)
-        _from_zero(axes, top, about.unit + ", lower is better" * (about.unit in TIME_UNITS))
+        top = max(cell.figure.value for _, cell in shown if cell.figure.value > 0)
+        _from_zero(axes, top, unit_label(about))
         for backend in lines:
-            own = [(x, cell) for x, cell in shown if cell.row.backend == backend]
-            xs, rows = [x for x, _ in own], [cell.row for _, cell in own]
+            own = [(x, cell) for x, cell in shown if cell.figure.backend == backend]
+            xs, rows = [x for x, _ in own], [cell.figure for _, cell in own]
             axes.plot(xs, [row.value for row in rows], **look(backend), linestyle="")
             axes.vlines(xs, [row.low for row in rows], [row.high for row in rows], color=colour(backend))
             for (x, before), (next_x, now) in pairwise(own):
                 style = "-" if now.verdict in ("same", "faster", "slower") else ":"
-                axes.plot([x, next_x], [before.row.value, now.row.value], style, color=colour(backend), lw=1.2)
+                axes.plot([x, next_x], [before.figure.value, now.figure.value], style, color=colour(backend), lw=1.2)
         for (x, cell), mark in zip(shown, marks, strict=True):
             if mark:
-                y, rise = (cell.row.value, 0.05) if cell.row.value > 0 else (0, 0.1)
-                text = mark if cell.row.value > 0 else cell.row.status + mark
-                axes.text(x, y + top * (rise if cell.row.backend == "cuda" else rise - 0.15), text, size=8, ha="center")
+                y, rise = (cell.figure.value, 0.05) if cell.figure.value > 0 else (0, 0.1)
+                text = mark if cell.figure.value > 0 else cell.figure.status + mark
+                axes.text(
+                    x, y + top * (rise if cell.figure.backend == "cuda" else rise - 0.15), text, size=8, ha="center"
+                )
         ticks = sorted(range(len(order))[:: -math.ceil(len(order) / 4)])
         axes.set_xticks(ticks, [short(order[x][0], 13) for x in ticks])
         axes.set(xlim=(-0.5, len(order) - 0.5), xlabel="driver, in order of time")
 
     table = [
-        {"driver": cell.row.driver}
-        | cells(cell.row)
+        {"driver": cell.figure.driver}
+        | cells(cell.figure)
         | {"against the one before": cell.verdict.replace("baseline", ""), "notes": "; ".join(cell.notes)}
         for _, cell in steps
     ]
-    notes = footnotes.lines + ["A dotted step is no like-for-like change with an interval."] * any(
-        cell.verdict == "rough" for _, cell in shown
-    )
-    measured = [cell.row for _, cell in shown if cell.row.value > 0]
-    return Chart(f"{name}: {title(about)}", conditions(measured), table, draw if measured else None, notes, [1.7])
+    notes = footnotes.lines
+    if any(cell.verdict in ("rough", "noisy") for _, cell in shown):
+        notes.append("A dotted step is too noisy to tell, or not like for like.")
+    measured = [cell.figure for _, cell in shown if cell.figure.value > 0]
+    return Chart(f"{name}: {about.title}", conditions(measured), table, draw if measured else None, notes, [1.7])
 
 
-def history(inputs: Inputs) -> Iterator[list[Chart]]:
+def _steady(lines: dict[str, list[Cell]]) -> bool:
+    every = [cell for line in lines.values() for cell in line]
+    return not any(cell.verdict in ("slower", "faster") or cell.figure.status in FAILED for cell in every)
+
+
+def history(subjects: Sequence[Subject]) -> Iterator[list[Chart]]:
     """Each card that went through several drivers, with the figures that changed first."""
-    table = inputs.table[(inputs.table.started != "") & (inputs.table.backend != "cpu")]
-    table = table[table.groupby(["device", "card", "backend"]).driver.transform("nunique") > 1]
-    cards: dict[tuple[str, int], list[dict[str, list[Cell]]]] = defaultdict(list)
-    for block in headline(compare(Inputs(table, [], []), history=True).blocks) if len(table) else []:
-        found: dict[Any, dict[str, list[Cell]]] = defaultdict(lambda: defaultdict(list))
-        for cell in block.cells.values():
-            found[cell.row.device, cell.row.card][cell.row.backend].append(cell)
-        for card, lines in found.items():
-            if max(map(len, lines.values())) > 1:
-                cards[card].append(lines)
-
-    def steady(lines: dict[str, list[Cell]]) -> bool:
-        every = [cell for line in lines.values() for cell in line]
-        return not any(cell.verdict in ("slower", "faster") or cell.row.status in FAILED for cell in every)
-
-    for (device, index), figures in cards.items():
-        name = f"{device}, card {index}" if sum(device == other for other, _ in cards) > 1 else device
-        yield [_history(name, lines) for lines in sorted(figures, key=steady)]
+    found = []
+    for life in lives([s for s in subjects if s.started]):
+        drivers = {(f.backend, f.driver) for s in life for f in s.figures}
+        if len(drivers) > len(dict(drivers)):
+            found.append(life)
+    last = [life[-1] for life in found]
+    details = [[s.host and f"host {s.host}", f"card {s.card.index}"] for s in last]
+    for name, life in zip(tell_apart([s.card.name for s in last], details, ", "), found, strict=True):
+        blocks = headline(compare(life, history=True).blocks)
+        figures = [grouped(block.cells.values(), lambda cell: cell.figure.backend) for block in blocks]
+        yield [_history(name, lines) for lines in sorted(figures, key=_steady) if max(map(len, lines.values())) > 1]

@@ -1,15 +1,15 @@
 """The tuning landscape. A search visits only part of the grid, so each parameter gets its own profile."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 from matplotlib.axes import Axes
 
-from harness.analysis.findings import title
 from harness.analysis.subjects import Subject
 from harness.report.console import number
 from harness.report.page.chart import FAINT, INK, Chart, api, colour, look, short
+from harness.runs.figure import Figure
 from harness.runs.records import APIS, TIME_UNITS, Trial, format_config
 
 MEANINGS = {"WG": "work-group size", "VEC": "vector width", "GRAIN": "granularity"}
@@ -23,7 +23,7 @@ def _speeds(trials: Sequence[Trial], unit: str) -> list[tuple[Trial, float]]:
     return [(t, speed and 100 * speed / best[t.backend]) for t, speed in speeds]
 
 
-def _landscape(name: str, row: Any, trials: Sequence[Trial], grid: dict[str, list[int]]) -> Chart:
+def _landscape(name: str, row: Figure, trials: Sequence[Trial], grid: dict[str, list[int]]) -> Chart:
     speeds = _speeds(trials, row.unit)
 
     def draw(axes: Axes) -> None:
@@ -49,7 +49,7 @@ def _landscape(name: str, row: Any, trials: Sequence[Trial], grid: dict[str, lis
             axes.plot(sorted(lost), [4] * len(lost), "x", color=INK, label="a trial gave no figure")
         shown = list(xs)[:: 1 + len(xs) // 26]
         axes.set_xticks([xs[key] for key in shown], [str(value) for _, value in shown], size=8)
-        axes.tick_params("x", labelrotation=90 * (len(xs) > 6))
+        axes.tick_params("x", labelrotation=90 if len(xs) > 6 else 0)
         axes.set(ylim=(0, 114), yticks=[0, 25, 50, 75, 100], ylabel="% of each API's best")
         axes.grid(axis="y")
 
@@ -64,22 +64,18 @@ def _landscape(name: str, row: Any, trials: Sequence[Trial], grid: dict[str, lis
     ]
     notes = ["; ".join(f"{key}: {MEANINGS[key]}" for key in grid if key in MEANINGS)]
     subtitle = "Dots are the search's trials; lines join the best at each value"
-    return Chart(f"{name}: {title(row)}", subtitle, table, draw, notes, [1.6], left=0.6)
+    return Chart(f"{name}: {row.title}", subtitle, table, draw, notes, [1.6], left=0.6)
 
 
 def tuning(subjects: Sequence[Subject]) -> Iterator[list[Chart]]:
     """Each card's kernels, from the latest run that tried several configurations."""
-    charts: dict[str, dict[tuple[Any, ...], Chart]] = defaultdict(dict)
+    charts: dict[str, dict[tuple[str, str, int], Chart]] = defaultdict(dict)
     for subject in reversed(subjects):
-        if not subject.stored:
-            continue
-        run, card = subject.stored
         searches = defaultdict(list)
-        for t in run.all(Trial):
-            if t.card == card.index and t.stage == "search" and t.backend in APIS:
+        for t in subject.run.all(Trial) if subject.run else []:
+            if t.card == subject.card.index and t.stage == "search" and t.backend in APIS:
                 searches[t.benchmark, t.variant, t.size].append(t)
-        rows = subject.rows
-        for row in rows[rows.metric.isin(["bandwidth", "throughput", "time"]) & rows.x.isna()].itertuples():
+        for row in (f for f in subject.figures if f.is_kernel and math.isnan(f.x)):
             trials = searches.pop(key := (row.benchmark, row.variant, row.size), [])
             tried = defaultdict(set)
             for parameter, value in (item for t in trials for item in t.config.items()):

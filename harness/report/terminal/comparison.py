@@ -1,14 +1,11 @@
 """A comparison for the terminal, as Markdown, and as a wide table."""
 
 import math
-import re
 import textwrap
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
-from string import ascii_lowercase
-from typing import Any
 
 import pandas as pd
 from rich.cells import cell_len
@@ -16,11 +13,14 @@ from rich.cells import cell_len
 from harness.analysis.compare import Block, Cell, Comparison
 from harness.analysis.series import Series
 from harness.errors import InputError
-from harness.report.console import number, out, plain, say
+from harness.importers.outputs import NAMING
+from harness.report.console import Letters, number, out, say
+from harness.report.markdown import escape, flat, table
+from harness.runs.figure import Figure
 from harness.sizes import format_size
 
 MOST_CELLS = 2_000_000
-HEADINGS = ["#", "card", "value", "speed", "95% interval", "peak", "per W", "notes"]
+HEADINGS = ["#", "card", "value", "speed", "interval", "peak", "per W", "notes"]
 CARD_HEADINGS = ["#", "card", "driver", "from"]
 LEFT = ("card", "notes", "driver", "from")
 
@@ -37,7 +37,7 @@ class Page:
 
 
 def _page(comparison: Comparison, blocks: Sequence[Block]) -> Page:
-    letters: dict[str, str] = {}
+    letters = Letters()
     titles = Counter(_title(block.about) for block in blocks)
     tables = []
     for block in blocks:
@@ -47,13 +47,13 @@ def _page(comparison: Comparison, blocks: Sequence[Block]) -> Page:
     used = [i for i in range(len(HEADINGS)) if i < 3 or any(r[i] for _, rows in tables for r in rows)]
     changes = [
         (f"{fact}:", "; ".join(f"{value} (#{_ranges(numbers)})" for value, numbers in values.items()))
-        for fact, values in comparison.differences.items()
+        for fact, values in comparison.differences().items()
     ]
     closing = []
     if HEADINGS.index("speed") in used:
         against = "the driver before" if comparison.stepwise else "the baseline"
         closing.append(f"Speed is against {against}: above 1x is faster, for times too.")
-        closing.append('"same" is within noise. "~" marks a rough ratio, and its notes say why.')
+        closing.append('"noisy" is too noisy to tell. "~" marks a rough ratio, and its notes say why.')
     if hidden := len(comparison.blocks) - len(blocks):
         closing.append(f"Left out: {hidden} more, which --all or --benchmark NAME shows.")
     return Page(
@@ -79,17 +79,14 @@ def _card(series: Series) -> list[str]:
     return [*_named(series), row.driver, ", ".join(filter(None, details))]
 
 
-def _title(row: Any) -> str:
-    metric = "" if row.metric in ("bandwidth", "throughput", "time") else row.metric
-    size = f"size {format_size(row.size)}" if row.size and row.benchmark != "fft" else ""
+def _title(row: Figure) -> str:
+    metric = "" if row.is_kernel else row.metric
+    size = f"size {format_size(row.size)}" if row.size and not row.point else ""
     return ", ".join(filter(None, [row.benchmark, row.variant, row.library, metric, size])) + f" ({row.unit})"
 
 
-def _line(series: Series, cell: Cell, letters: dict[str, str]) -> list[str]:
-    row, speed = cell.row, cell.speed
-    for note in cell.notes:
-        lap, place = divmod(len(letters), len(ascii_lowercase))
-        letters.setdefault(note, f"{ascii_lowercase[place]}{lap or ''}")
+def _line(series: Series, cell: Cell, letters: Letters) -> list[str]:
+    row, speed = cell.figure, cell.speed
     times = f"{number(speed.value)}x"
     return [
         *_named(series),
@@ -98,17 +95,13 @@ def _line(series: Series, cell: Cell, letters: dict[str, str]) -> list[str]:
         "" if math.isnan(speed.low) else f"{number(speed.low)}-{number(speed.high)}",
         "" if math.isnan(row.peak_share) else f"{row.peak_share:.0%}",
         number(row.per_watt),
-        ",".join(sorted(letters[note] for note in cell.notes)),
+        letters.of(cell.notes),
     ]
 
 
 def _ranges(numbers: Sequence[int]) -> str:
     runs = [[n for _, n in run] for _, run in groupby(enumerate(numbers), lambda pair: pair[1] - pair[0])]
     return ",".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
-
-
-def _flat(text: str) -> str:
-    return text if text.isprintable() else plain(" ".join(text.split())).plain
 
 
 class _Columns:
@@ -130,7 +123,7 @@ class _Columns:
     def _lines(self, row: Sequence[str]) -> Iterator[str]:
         cells = [
             [text] if cell_len(text) <= width else textwrap.wrap(text, width * len(text) // cell_len(text) or 1)
-            for text, width in zip(map(_flat, row), self.widths, strict=True)
+            for text, width in zip(map(flat, row), self.widths, strict=True)
         ]
         for depth in range(max(map(len, cells))):
             parts = []
@@ -153,43 +146,33 @@ def print_comparison(comparison: Comparison, blocks: Sequence[Block]) -> None:
         if lines > 24:
             out.out(columns.format([page.headings]), style="dim")
             lines = 0
-        say(_flat(title), "bold")
+        say(flat(title), "bold")
         out.out(columns.format(rows))
         lines += len(rows) + 2
     for title, entries in page.lists.items():
         if entries:
             say(f"\n{title}", "bold")
             for entry in entries:
-                out.out(textwrap.fill(_flat(" ".join(entry)), out.width, subsequent_indent="   "))
+                out.out(textwrap.fill(flat(" ".join(entry)), out.width, subsequent_indent="   "))
     if page.closing:
         say("\n" + "\n".join(page.closing), "dim")
 
 
-def _escape(text: str) -> str:
-    return re.sub(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", _flat(text))
-
-
-def _markdown_table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
-    rule = ["---" if heading in LEFT else "--:" for heading in headings]
-    return "\n".join(f"| {' | '.join(map(_escape, row))} |" for row in [headings, rule, *rows])
-
-
 def markdown(comparison: Comparison, blocks: Sequence[Block]) -> str:
     page = _page(comparison, blocks)
-    parts = [_markdown_table(CARD_HEADINGS, page.cards)]
+    parts = [table(CARD_HEADINGS, page.cards, LEFT)]
     for title, rows in page.tables:
-        parts += [f"#### {_escape(title)}", _markdown_table(page.headings, rows)]
+        parts += [f"#### {escape(title)}", table(page.headings, rows, LEFT)]
     for title, entries in page.lists.items():
         if entries:
-            parts += [f"#### {title}", "\n".join(f"- {_escape(' '.join(entry))}" for entry in entries)]
-    return "\n\n".join(parts + [_escape(line) for line in page.closing])
+            parts += [f"#### {title}", "\n".join(f"- {escape(' '.join(entry))}" for entry in entries)]
+    return "\n\n".join(parts + [escape(line) for line in page.closing])
 
 
 def wide_table(comparison: Comparison) -> pd.DataFrame:
     """A row for each figure and a column for each card and API, then each column's ratios and notes."""
-    names = ["benchmark", "variant", "size", "metric", "method", "library", "unit"]
     extras = ["speed", "low", "high", "verdict", "peak_share", "per_watt", "notes"]
-    headings = [*names, *(s.name for s in comparison.series)]
+    headings = [*NAMING, *(s.name for s in comparison.series)]
     headings += [f"{s.name}: {extra}" for s in comparison.series for extra in extras]
     if len(headings) * len(comparison.blocks) > MOST_CELLS:
         raise InputError(f"the CSV would pass the limit of {MOST_CELLS:,} cells: use --benchmark or --device")
@@ -198,12 +181,12 @@ def wide_table(comparison: Comparison) -> pd.DataFrame:
         values, details = [], []
         for s in comparison.series:
             if cell := block.cells.get(s):
-                row = cell.row
+                row = cell.figure
                 verdict = row.status if math.isnan(row.value) else cell.verdict
                 values.append(row.value)
                 details += [*cell.speed, verdict, row.peak_share, row.per_watt, "; ".join(cell.notes)]
             else:
                 values.append(math.nan)
                 details += [math.nan] * len(extras)
-        rows.append([*(getattr(block.about, name) for name in names), *values, *details])
+        rows.append([*(getattr(block.about, name) for name in NAMING), *values, *details])
     return pd.DataFrame(rows, columns=headings)

@@ -4,17 +4,8 @@ import textwrap
 from collections.abc import Sequence
 
 from harness.report.console import number, out, say
-from harness.runs.records import NAMES, Card
+from harness.runs.records import NAMES, PEAKS, Card
 from harness.sizes import format_bytes
-
-PEAKS = {
-    "memory": "GB/s",
-    "local": "GB/s",
-    "fp32": "GFLOP/s",
-    "fp64": "GFLOP/s",
-    "fp16": "GFLOP/s",
-    "int32": "GOP/s",
-}
 
 
 def describe(card: Card) -> list[str]:

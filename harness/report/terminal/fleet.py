@@ -2,14 +2,13 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from statistics import median
 
-import pandas as pd
-
-from harness.analysis.fleet import Host, exit_code, readings_of
-from harness.analysis.fleet_outliers import FEWEST, PEERS, outliers, testable
+from harness.analysis.fleet import Host, Reading, exit_code
+from harness.analysis.fleet_outliers import FEWEST, outliers, peers_of, testable
+from harness.analysis.subjects import grouped
 from harness.report.console import err, new_table, number, out, plain, say
 from harness.report.terminal.verdicts import CONCLUSIONS, STYLES, change
-from harness.runs.records import NAMES
 
 MOST_FIGURES = 6  # for each model and driver
 
@@ -18,36 +17,38 @@ def show_arrival(host: Host, done: int, total: int) -> None:
     err.print(plain(f"[{done}/{total}] {host.name}: {host.status}"), soft_wrap=True)
 
 
-def _show_models(readings: pd.DataFrame) -> None:
+def _show_models(groups: Sequence[list[Reading]]) -> None:
     table = new_table("card model and driver", "figure", ">cards", ">median", ">lowest", ">highest")
-    found = readings.groupby([*PEERS, "figure", "unit"], sort=False).value.agg(["size", "median", "min", "max"])
-    hidden = False
-    for (model, api, driver), figures in found.reset_index().groupby(PEERS[:3]):
-        rows, hidden = figures.head(MOST_FIGURES), hidden or len(figures) > MOST_FIGURES
-        columns = [rows.figure + ", " + rows.unit, rows["size"].map(str)]
-        columns += [rows[name].map(number) for name in ("median", "min", "max")]
-        table.add_row(plain(f"{model}\n{api} {driver}"), *(plain("\n".join(c)) for c in columns), end_section=True)
+    models = grouped(groups, lambda peers: f"{(f := peers[0].figure).device}\n{f.api} {f.driver}")
+    for name, found in sorted(models.items()):
+        rows = []
+        for peers in found[:MOST_FIGURES]:
+            f, values = peers[0].figure, [reading.figure.value for reading in peers]
+            rows.append([f"{f.title}, {f.unit}", str(len(peers)), *(number(of(values)) for of in (median, min, max))])
+        table.add_row(plain(name), *(plain("\n".join(column)) for column in zip(*rows, strict=True)), end_section=True)
+    hidden = any(len(found) > MOST_FIGURES for found in models.values())
     for column in table.columns[1:]:
         column.no_wrap = True
     out.print(table)
     say("`gpu-harness compare` on the folder has the other figures.\n" if hidden else "")
 
 
-def _show_outliers(readings: pd.DataFrame) -> None:
-    tested = testable(readings)
-    found = outliers(tested)
-    if tested.empty:
+def _show_outliers(groups: Sequence[list[Reading]]) -> None:
+    tested = testable(groups)
+    found = grouped(outliers(tested), lambda odd: (odd.reading.host, odd.reading.figure.card))
+    if not tested:
         say(f"Outliers were not looked for: that takes {FEWEST} identical cards on one driver, and no --quick.")
-    elif found.empty:
-        say(f"No outliers among {tested.groupby(['host', 'card']).ngroups} cards that have identical peers.")
-    for (host, card), rows in found.groupby(["host", "card"]):
-        sure = rows[rows.doubt == ""]
-        rows = sure if len(sure) else rows
-        row = min(rows.itertuples(), key=lambda row: row.ratio)
-        line = f"{host} card {card}, {row.model}: {row.api} {row.figure} is {row.ratio - 1:+.1%} in speed"
+    elif not found:
+        cards = {(reading.host, reading.figure.card) for peers in tested for reading in peers}
+        say(f"No outliers among {len(cards)} cards that have identical peers.")
+    for (host, card), rows in sorted(found.items()):
+        rows = [row for row in rows if not row.doubt] or rows
+        row = min(rows, key=lambda row: row.speed)
+        f = row.reading.figure
+        line = f"{host} card {card}, {f.device}: {f.api} {f.title} is {row.speed - 1:+.1%} in speed"
         line += f" against the median of {row.cards} cards"
         line += f", and {len(rows) - 1} more figures stand out" if len(rows) > 1 else ""
-        line = "; ".join(filter(None, [line, row.flags, row.doubt]))
+        line = "; ".join(filter(None, [line, f.flags, row.doubt]))
         say(f"{'unconfirmed' if row.doubt else 'outlier'}: {line}", "yellow" if row.doubt else "bold red")
 
 
@@ -57,19 +58,19 @@ def _show_gate(host: Host) -> None:
     elif host.gate:
         say(f"{host.name}: {_counted(host.tally) or 'no figure takes a verdict'}", "bold")
     for j in host.verdicts:
-        what = f"card {j.card.index} {NAMES[j.before.row.backend]} {j.name}"
+        what = f"card {j.card.index} {j.before.api} {j.before.title}"
         facts = "; ".join(filter(None, [change(j), j.reason, j.retuned]))
-        say(f"  {j.verdict}: {what}: {facts}", STYLES.get(j.verdict, ""))
+        say(f"  {j.verdict}: {what}: {facts}", STYLES.get(j.outcome, ""))
 
 
 def _counted(counts: Counter[str]) -> str:
-    return ", ".join(f"{count} {name}" for name, count in counts.most_common())
+    return "; ".join(f"{count} {name}" for name, count in counts.most_common())
 
 
 def show_fleet(hosts: Sequence[Host], gated: bool) -> None:
-    if len(readings := readings_of(hosts)):
-        _show_models(readings)
-        _show_outliers(readings)
+    if groups := peers_of(hosts):
+        _show_models(groups)
+        _show_outliers(groups)
         say()
     if troubled := [host for host in hosts if host.status != "ok"]:
         table = new_table("host", "status", "reason")

@@ -18,8 +18,9 @@ def show_soak(run: Run) -> None:
     readings = {"temperature_c": "{} to {} C", "clock_mhz": "{} to {} MHz", "watts": "{} to {} W"}
     known = {name: values for name in readings if len(values := spells[name].dropna())}
     if facts := [readings[name].format(round(values.min()), round(values.max())) for name, values in known.items()]:
-        busy = spells.busy_percent.dropna()
-        say(", ".join(facts + [f"{busy.mean():.0f}% busy"] * bool(len(busy))) + ".")
+        if spells.busy_percent.notna().any():
+            facts.append(f"{spells.busy_percent.mean():.0f}% busy")
+        say(", ".join(facts) + ".")
     answer, *more = verdict(spells)
     say(f"{answer}.", "bold")
     for line in more:

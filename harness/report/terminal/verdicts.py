@@ -1,14 +1,13 @@
-"""A check's verdicts, for the terminal and as JUnit XML."""
+"""A check's verdicts, for the terminal."""
 
 import math
 from collections import Counter, defaultdict
-from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from harness.analysis.gate import Check, Judged
+from harness.analysis.gate import Check
+from harness.analysis.verdict import Judged
 from harness.report.console import new_table, number, out, plain, say
-from harness.runs.records import NAMES
 
-STYLES = {"broken": "bold red", "slower": "bold red", "inconclusive": "yellow", "faster": "green"}
+STYLES = {"broken": "bold red", "regressed": "bold red", "inconclusive": "yellow"}
 CONCLUSIONS = {
     0: "No regression in these kernels.",
     1: "Regression.",
@@ -25,13 +24,26 @@ def change(judged: Judged) -> str:
     return f"{speed.value - 1:+.1%}{bounds}"
 
 
-def tally(check: Check) -> str:
-    return ", ".join(f"{count} {verdict}" for verdict, count in Counter(j.verdict for j in check.rows).most_common())
+def conclusion(check: Check) -> str:
+    counts = Counter(j.verdict for j in check.rows).most_common()
+    tally = "; ".join(f"{count} {verdict}" for verdict, count in counts)
+    return f"{CONCLUSIONS[check.exit_code]} {tally or 'They have no figure in common'}."
 
 
-def _name(check: Check, judged: Judged) -> str:
-    card = f"{judged.card.index}: " * (len(check.changes) > 1)
-    return f"{card}{NAMES[judged.before.row.backend]} {judged.name}"
+def name(check: Check, judged: Judged) -> str:
+    card = f"{judged.card.index}: " if len({j.card.index for j in check.rows}) > 1 else ""
+    return f"{card}{judged.before.api} {judged.before.title}"
+
+
+def notable(check: Check, everything: bool) -> list[Judged]:
+    """What did not pass, and then the sure changes that did."""
+    passed = [j for j in check.having("passed") if everything or j.word in ("slower", "faster")]
+    return check.having("broken", "regressed", "incomparable", "inconclusive") + passed
+
+
+def notes(check: Check) -> list[str]:
+    warnings = [*check.warnings, *(f"{path} was interrupted, so it cannot pass" for path in check.interrupted)]
+    return [*(f"note: {line}" for line in check.notes), *(f"warning: {line}" for line in warnings)]
 
 
 def show_check(check: Check, everything: bool) -> None:
@@ -44,51 +56,24 @@ def show_check(check: Check, everything: bool) -> None:
         say()
 
     table = new_table("figure", ">before", ">now", ">speed", "verdict")
-    for j in check.having("slower", "inconclusive", "faster") + check.having("same") * everything:
+    for j in notable(check, everything):
         if j.after and j.speed:
-            cells = [plain(number(figure.row.value)) for figure in (j.before, j.after)]
-            name = f"{_name(check, j)}, {j.before.row.unit}"
-            table.add_row(plain(name), *cells, plain(change(j)), plain(j.verdict, STYLES.get(j.verdict, "")))
+            cells = [f"{name(check, j)}, {j.before.unit}", number(j.before.value), number(j.after.value), change(j)]
+            table.add_row(*map(plain, cells), plain(j.verdict.replace(", ", ",\n"), STYLES.get(j.outcome, "")))
     if table.row_count:
         table.columns[-1].no_wrap = True
         out.print(table)
         say()
 
-    for j in check.having("slower"):
-        if facts := "; ".join(filter(None, [", ".join(j.details), j.retuned])):
-            say(f"{_name(check, j)}: {facts}")
+    for j in check.having("regressed"):
+        if facts := "; ".join(filter(None, [j.details, j.retuned])):
+            say(f"{name(check, j)}: {facts}")
     reasons = defaultdict(list)
-    for j in check.having("broken", "incomparable", "inconclusive"):
-        reasons[j.verdict, j.reason].append(_name(check, j))
-    for (verdict, reason), names in reasons.items():
+    for j in (j for j in notable(check, True) if j.reason):
+        reasons[j.outcome, j.reason].append(name(check, j))
+    for (outcome, reason), names in reasons.items():
         more = f" and {len(names) - 4} more" if len(names) > 4 and not everything else ""
-        if reason:
-            say(f"{verdict}: {', '.join(names[:4] if more else names)}{more}: {reason}", STYLES.get(verdict, ""))
-    for line in [*check.notes, *(f"{path} was interrupted, so it cannot pass" for path in check.interrupted)]:
-        say(f"note: {line}", "yellow")
-    if check.unjudged:
-        say(f"{check.unjudged} more figures are right, and too unsteady for a verdict on speed.", "dim")
-    say(f"{CONCLUSIONS[check.exit_code]} {tally(check) or 'No figure takes a verdict'}.", "bold")
-
-
-def junit(check: Check) -> bytes:
-    """Regressions are failures. What cannot pass either is an error, as the exit code is not 0."""
-    cases = [
-        (
-            f"{j.card.name}.{j.before.row.backend}",
-            j.name,
-            {"broken": "failure", "slower": "failure", "incomparable": "error", "inconclusive": "error"}.get(j.verdict),
-            " ".join(filter(None, [f"{j.verdict}:", change(j), j.reason, j.retuned])),
-        )
-        for j in check.rows
-    ]
-    cases += [("run", path, "error", "interrupted") for path in check.interrupted]
-    kinds = Counter(kind for _, _, kind, _ in cases)
-    counts = {"tests": str(len(cases)), "failures": str(kinds["failure"]), "errors": str(kinds["error"])}
-    suite = Element("testsuite", counts, name="gpu-harness check")
-    for group, name, kind, message in cases:
-        case = SubElement(suite, "testcase", classname=plain(group).plain, name=plain(name).plain)
-        if kind:
-            SubElement(case, kind, message=plain(message).plain)
-    indent(suite)
-    return bytes(tostring(suite, encoding="utf-8", xml_declaration=True))
+        say(f"{outcome}: {', '.join(names[:4] if more else names)}{more}: {reason}", STYLES.get(outcome, ""))
+    for line in notes(check):
+        say(line, "yellow")
+    say(conclusion(check), "bold")

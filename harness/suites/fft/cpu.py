@@ -12,6 +12,9 @@ from harness.worker.cores import usable_cores
 
 
 class CpuFft:
+    transformed: NDArray[Any]
+    back: NDArray[Any]
+
     def __init__(self, transform: Transform, library: str) -> None:
         self.forward = [self._forward]
         self.inverse = [self._inverse] if transform.real else []
@@ -38,11 +41,15 @@ class CpuFft:
     def load(self, signal: NDArray[Any]) -> None:
         self.signal[...] = signal
 
+    def poison(self) -> None:
+        for result in [self.transformed, self.back] if self.inverse else [self.transformed]:
+            result[...] = np.nan
+
     def _forward(self) -> None:
-        self.transformed: NDArray[Any] = self.there(self.signal)
+        self.transformed = self.there(self.signal)
 
     def _inverse(self) -> None:
-        self.back: NDArray[Any] = self.home(self.transformed)
+        self.back = self.home(self.transformed)
 
     def spectrum(self) -> NDArray[Any]:
         return self.transformed

@@ -1,25 +1,20 @@
-"""Our own FFT for powers of two: the passes of kernels_cl/fft.cl and kernels_cu/fft.cu that make a transform."""
+"""Our own FFT for powers of two, declared as a pipeline of the passes in kernels_cl/fft.cl and kernels_cu/fft.cu."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from harness.backends.protocol import Buffer, Kernel, Launch
-from harness.errors import Unsupported
+from harness.declare.benchmark import Argument, Benchmark, Grid, Input, Output, Scratch, Stage
+from harness.declare.sources import builtin
+from harness.runs.records import Config
+from harness.suites.fft import reference
 from harness.suites.fft.transforms import Transform
-from harness.worker.rig import Rig
 
-GROUP = 256  # work-items, at most
+GROUP_SIZES = (256, 128, 64, 32, 16, 8, 4)  # the first that the device takes is used
 LANES = 4  # neighbouring columns in one work-group, at least, so that strided reads use whole sectors
-
-
-class Step(NamedTuple):
-    kernel: Kernel
-    groups: int
-    group_size: int
-    scalars: list[np.generic]
 
 
 def radices(length: int, largest: int) -> list[int]:
@@ -29,101 +24,82 @@ def radices(length: int, largest: int) -> list[int]:
     return [2 ** ((bits + i) // passes) for i in range(passes)]
 
 
+def _roots(t: Transform) -> int:
+    return max(t.shape) if t.real else t.shape[1]
+
+
+def _axis(t: Transform, group: int, outer: int, length: int, inner: int, sign: int) -> list[Stage]:
+    """The passes along the middle axis of [outer][length][inner], with their scalars alone as arguments."""
+    real = np.float64 if t.double else np.float32
+    stages, done = [], 1
+    for radix in radices(length, 4 * group if inner == 1 and length <= 4 * group else 4 * group // LANES):
+        items, butterflies = max(radix // 4, 1), outer * inner * length // radix
+        lanes = max(min(group, 128) // items, LANES if inner > 1 or radix < length else 1)
+        counts = [np.uint32(x) for x in (_roots(t), length, inner, done, butterflies)]
+        grid = Grid(-(-butterflies // lanes), lanes * items, 4 * group * t.complex_type.itemsize)
+        scalars: list[np.generic] = [*counts, real(sign), real(1 if sign > 0 else 1 / radix)]
+        stages.append(Stage("fft_pass", scalars, grid, {"RADIX": radix, "LANES": lanes}))
+        done *= radix
+    return stages
+
+
+def _fold(t: Transform, group: int, width: int, sign: int) -> Stage:
+    rows, reals = t.shape
+    counts = [np.uint32(x) for x in (_roots(t), reals // 2, rows * width)]
+    scalars: list[np.generic] = [*counts, (np.float64 if t.double else np.float32)(sign)]
+    return Stage("fft_fold", scalars, Grid(-(-rows * width // group), group), {"RADIX": 2, "LANES": 1})
+
+
+def _chain(stages: Sequence[Stage], source: str, target: str, between: str) -> list[Stage]:
+    """The stages write to `between` and `spare` in turn, and the last of them to the target."""
+    outs = [between if left % 2 else "spare" for left in range(len(stages), 1, -1)] + [target]
+    return [
+        replace(stage, arguments=[read, written, "roots", *stage.arguments])
+        for stage, read, written in zip(stages, [source, *outs], outs, strict=False)
+    ]
+
+
+def _stages(t: Transform, group: int) -> list[Stage]:
+    rows, width = t.shape
+    half = width // 2
+    if not t.real:
+        return _chain(_axis(t, group, rows, width, 1, 1), "signal", "spectrum", "spectrum")
+    there = [*_axis(t, group, rows, half, 1, 1), _fold(t, group, half + 1, 1), *_axis(t, group, 1, rows, half + 1, 1)]
+    back = [*_axis(t, group, 1, rows, half + 1, -1), _fold(t, group, half, -1), *_axis(t, group, rows, half, 1, -1)]
+    return _chain(there, "signal", "spectrum", "spectrum") + _chain(back, "spectrum", "restored", "second_spare")
+
+
 @cache
-def _roots(count: int, dtype: np.dtype[Any]) -> NDArray[Any]:
-    return np.exp(-2j * np.pi * np.arange(count) / count).astype(dtype)
+def declare(t: Transform) -> Benchmark:
+    count, coefficients = _roots(t), t.spectrum_shape[0] * t.spectrum_shape[1]
+    arguments: dict[str, Argument] = {
+        "signal": Input(t.dtype),
+        "roots": Input(t.complex_type, lambda n: count),
+        "spectrum": Output(t.complex_type, lambda n: coefficients, atol=reference.tolerance(t, spectrum=True)),
+        "spare": Scratch(t.complex_type, lambda n: coefficients),
+    }
+    if t.real:
+        arguments |= {"restored": Output(t.dtype, atol=reference.tolerance(t, spectrum=False))}
+        arguments |= {"second_spare": arguments["spare"]}
 
+    def data(n: int, rng: np.random.Generator) -> dict[str, Any]:
+        seed = reference.seed_from(rng)
+        signal, roots = reference.signal(t, seed), np.exp(-2j * np.pi * np.arange(count) / count)
+        return {"signal": signal, "roots": roots, "spectrum": lambda: reference.spectrum(t, seed), "restored": signal}
 
-class Stockham:
-    def __init__(self, rig: Rig, transform: Transform) -> None:
-        rows, width = transform.shape
-        if any(length & (length - 1) for length in (transform.shape if transform.real else [width])):
-            raise Unsupported("our FFT kernels take powers of two only")
-        self.rig, self.transform = rig, transform
-        self.real = np.float64 if transform.double else np.float32
-        self.defines = {"DOUBLE": 1} if transform.double else {}
-        self.count = max(transform.shape) if transform.real else width
-        roots = _roots(self.count, transform.complex_type)
-        self.roots = rig.device.allocate(roots.nbytes)
-        rig.device.write(self.roots, roots)
+    def stages(n: int, config: Config) -> list[Stage]:
+        return _stages(t, config["WG"])
 
-        half = width // 2
-        if transform.real:
-            self.steps = [
-                [*self._axis(rows, half, 1, 1), self._fold(half + 1, 1), *self._axis(1, rows, half + 1, 1)],
-                [*self._axis(1, rows, half + 1, -1), self._fold(half, -1), *self._axis(rows, half, 1, -1)],
-            ]
-        else:
-            self.steps = [self._axis(rows, width, 1, 1), []]
-
-    def _axis(self, outer: int, length: int, inner: int, sign: int) -> list[Step]:
-        """The passes along the middle axis of [outer][length][inner]."""
-        side = self.rig.side
-        group = min(GROUP, side.max_group_size, side.local_memory // (4 * self.transform.complex_type.itemsize))
-        group = 1 << (group.bit_length() - 1)
-        while True:
-            steps, done = [], 1
-            for radix in radices(length, 4 * group if inner == 1 and length <= 4 * group else 4 * group // LANES):
-                items = max(radix // 4, 1)
-                lanes = max(min(group, 128) // items, LANES if inner > 1 or radix < length else 1)
-                kernel = self.rig.builtin("fft", "fft_pass", RADIX=radix, LANES=lanes, **self.defines)
-                butterflies = outer * inner * length // radix
-                scalars: list[np.generic] = [np.uint32(x) for x in (self.count, length, inner, done, butterflies)]
-                scalars += [self.real(sign), self.real(1 if sign > 0 else 1 / radix)]
-                steps.append(Step(kernel, -(-butterflies // lanes), lanes * items, scalars))
-                done *= radix
-            if all(step.group_size <= step.kernel.max_group_size for step in steps) or group <= LANES:
-                return steps
-            group //= 2
-
-    def _fold(self, width: int, sign: int) -> Step:
-        kernel = self.rig.builtin("fft", "fft_fold", RADIX=2, LANES=1, **self.defines)
-        rows, reals = self.transform.shape
-        group = min(GROUP, kernel.max_group_size)
-        scalars: list[np.generic] = [np.uint32(x) for x in (self.count, reals // 2, rows * width)]
-        return Step(kernel, -(-rows * width // group), group, [*scalars, self.real(sign)])
-
-    def _chain(self, steps: list[Step], source: Buffer, target: Buffer) -> list[Launch]:
-        """The steps write to the target and the spare buffer in turn, the last of them to the target."""
-        launches = []
-        for left, step in zip(range(len(steps), 0, -1), steps, strict=True):
-            if step.groups > self.rig.side.max_groups:
-                raise Unsupported("the transform needs more work-groups than the device allows")
-            out = target if left % 2 else self.spare
-            args = [source, out, self.roots, *step.scalars]
-            launches.append(self.rig.device.bind(step.kernel, (step.groups,), (step.group_size,), args))
-            source = out
-        return launches
-
-    def load(self, signal: NDArray[Any]) -> None:
-        device, (forward, inverse) = self.rig.device, self.steps
-        self.forward: list[Launch] = []
-        self.inverse: list[Launch] = []
-        self.signal = self.transformed = self.spare = self.back = None  # freed before the new ones are made
-        self.signal, self.transformed = device.allocate(self.nbytes), device.allocate(self.nbytes)
-        self.spare = device.allocate(self.nbytes) if len(forward) > 1 else None
-        self.back = device.allocate(self.nbytes) if inverse else None
-        device.write(self.signal, signal)
-        self.forward = self._chain(forward, self.signal, self.transformed)
-        self.inverse = self._chain(inverse, self.transformed, self.back)
-
-    @property
-    def nbytes(self) -> int:
-        rows, width = self.transform.spectrum_shape
-        return rows * width * self.transform.complex_type.itemsize
-
-    def poison(self) -> None:
-        nans = np.full(self.nbytes, 0xFF, np.uint8)
-        for buffer in (self.transformed, self.spare, self.back):
-            if buffer is not None:
-                self.rig.device.write(buffer, nans)
-
-    def spectrum(self) -> NDArray[Any]:
-        result = np.empty(self.transform.spectrum_shape, self.transform.complex_type)
-        self.rig.device.read(self.transformed, result)
-        return result
-
-    def restored(self) -> NDArray[Any]:
-        result = np.empty(self.transform.shape, self.transform.dtype)
-        self.rig.device.read(self.back, result)
-        return result
+    return Benchmark(
+        name="fft",
+        opencl=builtin("fft", "opencl"),
+        cuda=builtin("fft", "cuda"),
+        arguments=arguments,
+        data=data,
+        stages=stages,
+        work=lambda n: 1,
+        unit="us",
+        sizes=(t.points,),
+        space={"WG": GROUP_SIZES},
+        defines={"DOUBLE": 1} if t.double else {},
+    )

@@ -38,10 +38,26 @@ class Transform:
         return rows, width // 2 + 1 if self.real else width
 
     @property
-    def variant(self) -> str:
+    def in_powers_of_two(self) -> bool:
+        return all(length.bit_count() == 1 for length in (self.shape if self.real else self.shape[1:]))
+
+    @property
+    def precision(self) -> str:
+        return "double" if self.double else "single"
+
+    @property
+    def point(self) -> str:
         rows, width = self.shape
-        shape = f"real {rows}x{width}" if self.real else f"complex {width}" + (f" x{rows}" if rows > 1 else "")
-        return f"{shape} {'double' if self.double else 'single'}"
+        return f"{rows}x{width}" if self.real else f"{width} x{rows}" if rows > 1 else str(width)
+
+    @property
+    def curve(self) -> str:
+        kind = "real 2-D" if self.real else "complex batched" if self.shape[0] > 1 else "complex 1-D"
+        return f"{kind}, {self.precision}"
+
+    @property
+    def variant(self) -> str:
+        return f"{'real' if self.real else 'complex'} {self.point} {self.precision}"
 
 
 def parse_shape(text: str, double: bool) -> Transform:

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from harness.declare.benchmark import Benchmark, Input, Output, Scalar
+from harness.runs.records import About
 from harness.suites.kernels.common import PERIOD, pair, random_words, whole_warps
 
 STEPS = 4096
@@ -53,7 +54,12 @@ def chains(dtype: DTypeLike = np.float32, kind: str = "SINGLE", steps: int = STE
 
 fp32 = chains()(name="fp32", summary="Single-precision multiply-add", peak="fp32")
 fp64 = chains(np.float64, "DOUBLE")(
-    name="fp64", summary="Double-precision multiply-add", peak="fp64", needs="fp64", sizes=(2**24,)
+    name="fp64",
+    summary="Double-precision multiply-add",
+    peak="fp64",
+    needs="fp64",
+    sizes=(2**24,),
+    about=About(single="fp32"),
 )
 fp16 = chains(np.uint32, "HALF")(
     name="fp16", summary="Half-precision multiply-add, in pairs", peak="fp16", needs="fp16"

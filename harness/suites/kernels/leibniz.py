@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from harness.declare.benchmark import Benchmark, Grid, Output, Scalar
+from harness.runs.records import About
 from harness.suites.kernels.common import GROUP_SIZES, pair
 
 RUN = 4096
@@ -35,7 +36,9 @@ def _data(n: int, rng: np.random.Generator) -> dict[str, Any]:
     return {"sums": float(scale) * run_sums(n), "scale": scale, "n": n}
 
 
-def _declare(name: str, dtype: DTypeLike, rtol: float, widths: tuple[int, ...], **more: Any) -> Benchmark:
+def _declare(
+    name: str, dtype: DTypeLike, rtol: float, widths: tuple[int, ...], single: str = "", **more: Any
+) -> Benchmark:
     return pair("leibniz")(
         name=name,
         summary=f"Leibniz series for pi in {np.dtype(dtype)}",
@@ -53,10 +56,13 @@ def _declare(name: str, dtype: DTypeLike, rtol: float, widths: tuple[int, ...], 
         unit="GFLOP/s",
         sizes=(2**32,),
         space={"WG": GROUP_SIZES, "VEC": widths, "GRAIN": (1, 2)},
+        about=About(single=single, own_count=True),
         **more,
     )
 
 
 # One term is 1 / 2048 of its sum, three times the single-precision tolerance.
 leibniz_sp = _declare("leibniz_sp", np.float32, 1.5e-4, (4, 1, 2, 8), defines={"RUN": RUN})
-leibniz_dp = _declare("leibniz_dp", np.float64, 1e-11, (2, 1, 4, 8), defines={"RUN": RUN, "DOUBLE": 1}, needs="fp64")
+leibniz_dp = _declare(
+    "leibniz_dp", np.float64, 1e-11, (2, 1, 4, 8), "leibniz_sp", defines={"RUN": RUN, "DOUBLE": 1}, needs="fp64"
+)

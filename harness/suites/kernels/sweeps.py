@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from harness.declare.benchmark import Benchmark, Grid, Input, Scalar, Updated
+from harness.declare.benchmark import Benchmark, Carried, Grid, Input, Scalar
+from harness.runs.records import About
 from harness.sizes import format_bytes
 from harness.suites.kernels.arithmetic import chains
 from harness.suites.kernels.common import pair, random_words, repeated_sum
@@ -28,6 +29,7 @@ def _bandwidth(working_set: int) -> Benchmark:
         summary="Read bandwidth against working-set size",
         variant=format_bytes(working_set),
         x=working_set,
+        about=About(curve="bandwidth by working set", x_unit="bytes"),
         entry="reduction",
         arguments={**reduction.arguments, "a": Input(np.uint32, lambda n: words)},
         defines={"WRAP": 1},
@@ -47,17 +49,18 @@ def _latency(working_set: int) -> Benchmark:
         order = rng.permutation(words // LINE) * LINE
         links = np.zeros(words, np.uint32)
         links[order] = np.roll(order, -1)
-        return {"next": links, "cursor": ([order[0]], [order[n % len(order)]]), "n": n}
+        return {"next": links, "cursor": lambda launches: order[launches * n % len(order)], "n": n}
 
     return pair("chase")(
         name="cache_latency",
         summary="Pointer-chase latency against working-set size",
         variant=format_bytes(working_set),
         x=working_set,
+        about=About(curve="load latency", x_unit="bytes"),
         entry="chase",
         arguments={
             "next": Input(np.uint32, lambda n: words),
-            "cursor": Updated(np.uint32, lambda n: 1),
+            "cursor": Carried(np.uint32, lambda n: 1),
             "n": Scalar(np.uint64),
         },
         data=data,
@@ -75,6 +78,7 @@ def _roofline(steps: int) -> Benchmark:
         summary="Single-precision throughput against arithmetic intensity",
         variant=f"{steps / 4:g} FLOP/byte",
         x=steps / 4,
+        about=About(curve="roofline", x_unit="FLOP/byte"),
         peak="fp32",
         sizes=(2**27 if steps <= 256 else 2**25,),
     )

@@ -1,6 +1,7 @@
 """Ties an NVIDIA GPU's nanosecond clock to the host's, by question and answer through host memory."""
 
 import math
+from contextlib import suppress
 from time import perf_counter_ns
 from typing import NamedTuple
 
@@ -10,7 +11,7 @@ from harness.errors import Unsupported
 from harness.worker.rig import Rig
 
 QUESTIONS = 300
-PATIENCE_NS = 200_000_000
+LONGEST_NS = 200_000_000
 
 
 class Tie(NamedTuple):
@@ -22,12 +23,19 @@ class Tie(NamedTuple):
 
 
 def tie(rig: Rig) -> Tie:
+    """A stall of the host can spoil one attempt."""
+    with suppress(Unsupported):
+        return solve(_exchanges(rig))
+    return solve(_exchanges(rig))
+
+
+def _exchanges(rig: Rig) -> list[tuple[int, int, int]]:
     box = rig.staging[:128].data.cast("Q")
     box[0], box[8] = 1, 0
     kernel = rig.builtin("clock", "answer", NVIDIA=1)
-    rig.device.bind(kernel, (1,), (1,), [np.uint64(rig.staging.ctypes.data), np.uint64(PATIENCE_NS)])()
+    rig.device.bind(kernel, (1,), (1,), [np.uint64(rig.staging.ctypes.data), np.uint64(LONGEST_NS)])()
     rig.device.flush()
-    exchanges, last, deadline = [], 0, perf_counter_ns() + PATIENCE_NS
+    exchanges, last, deadline = [], 0, perf_counter_ns() + LONGEST_NS
     for question in range(1, QUESTIONS):
         asked = perf_counter_ns()
         box[0] = question
@@ -40,7 +48,7 @@ def tie(rig: Rig) -> Tie:
         exchanges.append((asked, last, heard))
     box[0] = 0
     rig.device.finish()
-    return solve(exchanges[1:])
+    return exchanges[1:]
 
 
 def solve(exchanges: list[tuple[int, int, int]]) -> Tie:

@@ -1,5 +1,6 @@
 """How long a launch takes to start and to come back. docs/latency.md explains each figure."""
 
+import os
 import secrets
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -11,17 +12,15 @@ from msgspec.structs import replace
 
 from harness.backends.protocol import Launch
 from harness.errors import Unsupported, WrongResult
-from harness.runs.records import HOST_CLOCK, Measurement
-from harness.suites.catalog import Ref
+from harness.runs.records import Measurement
+from harness.suites.kernels.builtin import built_in
 from harness.suites.latency import gpuclock
 from harness.worker.arrays import DeviceArray
-from harness.worker.cores import hopping
+from harness.worker.cores import on_one_core
 from harness.worker.problem import Problem
 from harness.worker.rig import Rig
 from harness.worker.timer import on_host
 
-GPU_CLOCK = "GPU clock"
-STAMPED_BY = {"cuda": "CUPTI", "opencl": "OpenCL events"}
 INTERVALS = {
     "queued_to_submit": (0, 1),
     "submit_to_start": (1, 2),
@@ -33,12 +32,9 @@ IDLE_SECONDS = 0.002
 FRESH_SIZE = 2**18
 BURST = 100
 WARM_UP = 20
-HOPS = 16
+SETTLE_SECONDS = 0.01
 
-
-def blanks(variant: str, method: str, metrics: Iterable[str], informative: bool = False) -> list[Measurement]:
-    row = partial(Measurement, benchmark="latency", variant=variant, method=method, unit="us", informative=informative)
-    return [row(metric=metric, size=FRESH_SIZE if variant == FRESH else 0) for metric in metrics]
+Series = Callable[[Rig, list[Measurement], str, int], list[Measurement]]
 
 
 def _filled(row: Measurement, nanoseconds: Iterable[int | None]) -> Measurement:
@@ -51,9 +47,11 @@ def _filled(row: Measurement, nanoseconds: Iterable[int | None]) -> Measurement:
 
 
 @contextmanager
-def _tiny_kernel(rig: Rig, count: int, warm_up: int = WARM_UP, **defines: int) -> Iterator[tuple[Launch, list[int]]]:
+def _tiny_kernel(
+    rig: Rig, source: str, count: int, warm_up: int = WARM_UP, **defines: int
+) -> Iterator[tuple[Launch, list[int]]]:
     """A launch to make `count` times. Afterwards the list holds the GPU's time of each first instruction."""
-    kernel = rig.builtin("clock", "stamp", **defines, **({"NVIDIA": 1} if "ptx" in rig.side.features else {}))
+    kernel = rig.build(source, "stamp", defines | ({"NVIDIA": 1} if "ptx" in rig.side.features else {}))
     log = DeviceArray(rig, "log", np.uint64, count + 1)
     launch = rig.device.bind(kernel, (1,), (1,), [log.buffer, np.uint32(count)])
     log.fill(np.zeros(count + 1, np.uint64))
@@ -68,40 +66,54 @@ def _tiny_kernel(rig: Rig, count: int, warm_up: int = WARM_UP, **defines: int) -
 
 
 @contextmanager
-def _scenario(rig: Rig, variant: str, count: int) -> Iterator[tuple[Launch, Callable[[], object], list[int]]]:
+def _scenario(
+    rig: Rig, source: str, variant: str, count: int
+) -> Iterator[tuple[Launch, Callable[[], object], list[int]]]:
     """The launch, what to do before each one, and the stamps as from `_tiny_kernel`."""
     if variant != FRESH:
-        with _tiny_kernel(rig, count) as (launch, stamps):
+        with _tiny_kernel(rig, source, count) as (launch, stamps):
             yield launch, partial(time.sleep, IDLE_SECONDS) if variant == IDLE else lambda: None, stamps
         return
-    problem = Problem(rig, Ref("vector_add"), FRESH_SIZE, rotate=False)
-    [launch], [arrays] = problem.launches({"WG": 64, "VEC": 4, "GRAIN": 1}), problem.copies
-    inputs = [(arrays[name].buffer, np.resize(problem.given[name], FRESH_SIZE)) for name in "ab"]
+    problem = Problem(rig, built_in("vector_add"), FRESH_SIZE)
+    [adding] = problem.bind(problem.benchmark.calls(rig.side.backend, FRESH_SIZE, {"WG": 64, "VEC": 4, "GRAIN": 1}))
+    [launch] = adding.launches
+    inputs = [(adding.arrays[name].buffer, np.resize(problem.values.given[name], FRESH_SIZE)) for name in "ab"]
     on_host(rig.device, launch)
-    arrays["c"].poison()
+    adding.reset()
 
     def write() -> None:
         for buffer, array in inputs:
             rig.device.write(buffer, array)
 
     yield launch, write, []
-    problem.verify([launch])
+    adding.verify(True)
 
 
-@contextmanager
-def _unprofiled(rig: Rig) -> Iterator[None]:
-    rig.device.profile(False)
-    try:
-        yield
-    finally:
-        rig.device.profile(True)
+def pinned(rig: Rig, rows: list[Measurement], series: Series, source: str, count: int) -> list[Measurement]:
+    """A series on one core, once that core is warm."""
+    with on_one_core(rows[0].round):
+        gate, warm = rig.timer.gate(0), time.perf_counter() + SETTLE_SECONDS
+        while time.perf_counter() < warm:
+            on_host(rig.device, gate)
+        return series(rig, rows, source, count)
 
 
-def round_trips(rig: Rig, rows: list[Measurement], count: int) -> list[Measurement]:
+def yardstick(rig: Rig, rows: list[Measurement], source: str, count: int) -> list[Measurement]:
+    """A fixed loop of Python and system calls, which no driver has a part in."""
+
+    def loop() -> int:
+        started = time.perf_counter_ns()
+        for number in range(20):
+            os.getppid(), str(number).encode(), sum(range(20))
+        return time.perf_counter_ns() - started
+
+    return [_filled(rows[0], [loop() for _ in range(100)])]
+
+
+def round_trips(rig: Rig, rows: list[Measurement], source: str, count: int) -> list[Measurement]:
     """Host call to completion and, given a second row, to the kernel's first instruction."""
     trip, *start = rows
     finish, now = rig.device.finish, time.perf_counter_ns
-    gpu, stay, warm_up = rig.side.kind == "gpu", -(-count // HOPS), rig.timer.gate(0)
     calls, trips = [], []
     ties: list[gpuclock.Tie] = []
 
@@ -111,14 +123,10 @@ def round_trips(rig: Rig, rows: list[Measurement], count: int) -> list[Measureme
         except Unsupported as reason:
             start[0] = replace(start[0], status="skipped", reason=str(reason))
 
-    with _unprofiled(rig):
+    with rig.timer.unprofiled():
         tie()
-        with _scenario(rig, trip.variant, count) as (launch, prepare, stamps), hopping(gpu) as hop:
-            for number in range(count):
-                if number % stay == 0:
-                    hop()
-                    for _ in range(WARM_UP):
-                        on_host(rig.device, warm_up)
+        with _scenario(rig, source, trip.variant, count) as (launch, prepare, stamps):
+            for _ in range(count):
                 prepare()
                 called = now()
                 launch()
@@ -133,44 +141,24 @@ def round_trips(rig: Rig, rows: list[Measurement], count: int) -> list[Measureme
     return [_filled(trip, trips), *start]
 
 
-def driver_stamps(rig: Rig, rows: list[Measurement], count: int) -> list[Measurement]:
+def driver_stamps(rig: Rig, rows: list[Measurement], source: str, count: int) -> list[Measurement]:
     if not rig.timer.trusted:
         raise Unsupported("the driver's timer is absent or disagrees with the host's clock")
-    with _scenario(rig, rows[0].variant, count) as (launch, prepare, _):
+    with _scenario(rig, source, rows[0].variant, count) as (launch, prepare, _):
         stamps = rig.device.stamps(launch, prepare, count)
     ordered = [s if 0 < s[0] <= s[1] <= s[2] <= s[3] else None for s in stamps]
     spans = ((row, *INTERVALS[row.metric]) for row in rows)
     return [_filled(row, [s and s[end] - s[begin] for s in ordered]) for row, begin, end in spans]
 
 
-def launch_interval(rig: Rig, rows: list[Measurement], count: int) -> list[Measurement]:
+def launch_interval(rig: Rig, rows: list[Measurement], source: str, count: int) -> list[Measurement]:
     """The time for each of a burst of launches that nothing waits between."""
-    bursts, samples = max(count // 10, HOPS), []
-    with _unprofiled(rig), _tiny_kernel(rig, bursts * BURST) as (launch, _), hopping(rig.side.kind == "gpu") as hop:
-
-        def burst() -> None:
-            for _ in range(BURST):
-                launch()
-
-        for _ in range(bursts):
-            hop()
-            samples.append(on_host(rig.device, burst))
+    with rig.timer.unprofiled(), _tiny_kernel(rig, source, (bursts := max(count // 20, 16)) * BURST) as (launch, _):
+        samples = [on_host(rig.device, *[launch] * BURST) for _ in range(bursts)]
     return [replace(rows[0], samples=samples, work=BURST)]
 
 
-def first_launch(rig: Rig, rows: list[Measurement], count: int) -> list[Measurement]:
+def first_launch(rig: Rig, rows: list[Measurement], source: str, count: int) -> list[Measurement]:
     """Of a kernel that no cache has seen. Some drivers finish compiling only now."""
-    with _unprofiled(rig), _tiny_kernel(rig, 1, warm_up=0, UNSEEN=secrets.randbits(30)) as (launch, _):
+    with rig.timer.unprofiled(), _tiny_kernel(rig, source, 1, warm_up=0, UNSEEN=secrets.randbits(30)) as (launch, _):
         return [replace(rows[0], samples=[on_host(rig.device, launch)])]
-
-
-def plan(api: str, gpu_clock: bool) -> Iterator[tuple[Callable[..., list[Measurement]], list[Measurement]]]:
-    """Each of the functions above with the rows that it fills."""
-    for variant in ("", IDLE, FRESH):
-        start = blanks(variant, GPU_CLOCK, ["call_to_start"]) if gpu_clock and variant != FRESH else []
-        yield round_trips, blanks(variant, HOST_CLOCK, ["round_trip"]) + start
-    yield launch_interval, blanks("", HOST_CLOCK, ["launch_interval"])
-    yield first_launch, blanks("", HOST_CLOCK, ["first_launch"], informative=True)
-    # Idling is slow to sample, so the driver's stamps take it only where the GPU's clock cannot.
-    for variant in ("", FRESH) if gpu_clock else ("", IDLE, FRESH):
-        yield driver_stamps, blanks(variant, STAMPED_BY[api], INTERVALS, informative=api == "cuda")

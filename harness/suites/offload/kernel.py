@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from harness.declare.benchmark import Input, Output, Scalar
+from harness.declare.benchmark import Benchmark, Input, Output, Scalar
 from harness.suites.kernels.common import PERIOD, STREAM_SPACE, pair
 
 SIZES = tuple(4**power for power in range(4, 13))
@@ -16,18 +16,19 @@ def _data(n: int, rng: np.random.Generator) -> dict[str, Any]:
     return {"a": a, "b": b, "c": a + b + a * b + 5, "n": n}
 
 
-offload = pair("offload")(
-    name="offload",
-    summary="c = a + b + a*b + 5 on the GPU against the CPU, and the break-even size",
-    arguments={
-        "a": Input(np.float32),
-        "b": Input(np.float32),
-        "c": Output(np.float32),
-        "n": Scalar(np.uint64),
-    },
-    data=_data,
-    work=lambda n: 12 * n,
-    unit="GB/s",
-    sizes=SIZES[-1:],
-    space=STREAM_SPACE,
-)
+def declare() -> Benchmark:
+    return pair("offload")(
+        name="offload",
+        summary="c = a + b + a*b + 5 on the GPU against the CPU, and the break-even size",
+        arguments={
+            "a": Input(np.float32),
+            "b": Input(np.float32),
+            "c": Output(np.float32),
+            "n": Scalar(np.uint64),
+        },
+        data=_data,
+        work=lambda n: 12 * n,
+        unit="GB/s",
+        sizes=SIZES[-1:],
+        space=STREAM_SPACE,
+    )

@@ -3,43 +3,59 @@
 from functools import partial
 
 import numpy as np
-from msgspec.structs import replace
+from numpy.typing import NDArray
 
-from harness.runs.records import HOST_CLOCK, Config, Measurement
-from harness.suites.catalog import Ref
-from harness.worker.arrays import compare
+from harness.backends.protocol import Launch
+from harness.declare.ref import Ref
+from harness.declare.values import Values
+from harness.runs.records import Call, Measurement
+from harness.suites.offload.kernel import declare
+from harness.worker.compare import compare
+from harness.worker.cores import usable_cores
 from harness.worker.problem import Problem
 from harness.worker.rig import Rig
-from harness.worker.timer import collect, on_host
+from harness.worker.workload import Budget, Work, Workload, by_clock, measure_on_host, sample
+
+BUDGET = Budget(0.03, 3, 50)
 
 
-def blanks(size: int, config: Config, transfers: bool) -> list[Measurement]:
-    row = partial(Measurement, benchmark="offload", size=size, method=HOST_CLOCK, unit="us", config=config)
-    return [row(metric=metric) for metric in ("call", "end_to_end")[: 1 + transfers]]
+def _arrays(values: Values) -> list[NDArray[np.float32]]:
+    return [np.resize(block, values.size) for block in (values.given["a"], values.given["b"], values.expected("c"))]
 
 
-def measure(rig: Rig, rows: list[Measurement]) -> list[Measurement]:
+def measure(rig: Rig, rows: list[Measurement], ref: Ref, calls: list[Call]) -> list[Measurement]:
     device, size = rig.device, rows[0].size
-    problem = Problem(rig, Ref("offload"), size, rotate=False)
-    [launch], [arrays] = problem.launches(rows[0].config), problem.copies
-    a, b = (np.resize(problem.given[name], size) for name in "ab")
-    c = np.full(size, np.nan, np.float32)
+    problem = Problem(rig, ref, size)
+    [resident] = problem.bind(calls)
+    a, b, expected = _arrays(problem.values)
+    c, arrays = np.empty(size, np.float32), resident.arrays
 
-    def there_and_back() -> None:
-        device.write(arrays["a"].buffer, a)
-        device.write(arrays["b"].buffer, b)
-        launch()
-        device.read(arrays["c"].buffer, c)
+    def reset() -> None:
+        c[:] = np.nan
+        for array in arrays.values():
+            array.poison()
 
-    measured = []
-    device.profile(False)
-    for row, work in zip(rows, (launch, there_and_back), strict=False):
-        arrays["c"].poison()
-        on_host(device, work)
-        samples, rejected = collect(partial(on_host, device, work), 0.03, 3, 50)
-        problem.verify([launch])
-        measured.append(replace(row, samples=samples, rejected=rejected))
-    device.profile(True)
-    if len(rows) > 1:
-        compare("c", c, np.resize(problem.expected["c"], size), 0, 0)
-    return measured
+    uploads = [partial(device.write, arrays["a"].buffer, a), partial(device.write, arrays["b"].buffer, b)]
+    launches: list[Launch] = [*uploads, *resident.launches, partial(device.read, arrays["c"].buffer, c)]
+    workloads: list[Workload] = [resident, Work(launches, reset, lambda _: compare("c", c, expected, 0, 0))]
+    return [measure_on_host(rig.timer, row, workload, BUDGET) for row, workload in zip(rows, workloads, strict=False)]
+
+
+def on_cpu(rows: list[Measurement], seed: int) -> list[Measurement]:
+    """A plain loop, which pays for no launch."""
+    [row], (a, b, expected) = rows, _arrays(Values(declare(), rows[0].size, seed))
+    c, five = np.empty(row.size, np.float32), np.float32(5)
+
+    def with_numpy() -> None:
+        np.multiply(a, b, out=c)
+        for term in (a, b, five):
+            np.add(c, term, out=c)
+
+    loop: Launch = with_numpy
+    if row.library.startswith("numexpr"):
+        import numexpr
+
+        numexpr.set_num_threads(min(usable_cores(), numexpr.MAX_THREADS))
+        loop = partial(numexpr.evaluate, "a + b + a * b + five", {"a": a, "b": b, "five": five}, out=c)
+    work = Work([loop], partial(c.fill, np.nan), lambda _: compare("c", c, expected, 0, 0))
+    return [sample([work], by_clock, BUDGET).fill(row)]

@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 from harness.errors import WrongResult
 from harness.runs.records import Soak
 from harness.suites.kernels.common import random_words
-from harness.worker.arrays import DeviceArray, compare
+from harness.worker.arrays import DeviceArray
+from harness.worker.compare import compare
 from harness.worker.rig import Rig
 from harness.worker.timer import on_host
 

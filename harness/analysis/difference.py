@@ -1,0 +1,123 @@
+"""Whether two figures are comparable, and whether their difference is real. Every command asks here."""
+
+import math
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+from harness.analysis.stats import Estimate, Interval, estimate, interval, ratio
+from harness.runs.figure import Figure
+from harness.runs.records import BOUND_US, DEVICE_TIMER, Noise
+from harness.sizes import format_size
+
+# "rough" is a ratio of single rounds or of unlike measurements, and "" is no ratio at all.
+Word = Literal["faster", "slower", "same", "noisy", "rough", ""]
+
+SURE, LIKELY = 0.001, 0.10  # the chances that the two intervals leave out
+FLOORS = {"device": 0.01, "host": 0.05, "unsteady": 0.05}  # the smallest difference that counts
+SAME = 1.5  # floors
+LUCK = {"device": 1.5, "host": 3.0, "unsteady": 4.0}  # the most that luck is taken to move a single round
+NO_RATIO = Interval(math.nan, math.nan, math.nan)
+
+
+class Difference(NamedTuple):
+    """Speeds are above 1 where the figure beats its base, for times too."""
+
+    word: Word
+    sure: Interval = NO_RATIO
+    likely: Interval = NO_RATIO
+    notes: Sequence[str] = ()
+
+    @property
+    def speed(self) -> Interval:
+        """With the interval that the word rests on."""
+        if self.word == "rough":
+            return NO_RATIO._replace(value=self.sure.value)
+        return self.likely if self.word == "same" else self.sure
+
+    @property
+    def real(self) -> bool:
+        return self.word in ("faster", "slower")
+
+
+def unlike(f: Figure, base: Figure) -> dict[str, str]:
+    """The ways in which two measurements of one thing differ, other than card, API and driver."""
+    ours, sized = f.origin == base.origin, f.size and base.size
+
+    def changed(name: str) -> bool:
+        return ours and bool(getattr(f, name) and getattr(base, name)) and getattr(f, name) != getattr(base, name)
+
+    found = {}
+    if f.size != base.size:
+        sizes = f"different size: {format_size(f.size)} against {format_size(base.size)}"
+        found["size"] = sizes if sized else "size unknown, and may differ"
+    elif f.unit != base.unit or abs(f.work / base.work - 1) > 1e-6:
+        found["work"] = "the work is counted differently"
+    if f.own_count and not ours:
+        found["work"] = "the sources may count the operations differently"
+    if f.method != base.method:
+        found["method"] = f"different method: {f.method} against {base.method}"
+    elif not ours:
+        found["origin"] = f"different origin: {f.origin} against {base.origin}"
+    if ours and f.math != base.math:
+        found["math"] = f"different math mode: {f.math or 'unknown'} against {base.math or 'unknown'}"
+    if ours and f.revision != base.revision:
+        found["revision"] = "measured by another revision of our method"
+    if changed("source" if f.backend == base.backend else "pair"):
+        found["source"] = "the kernel's source changed"
+    if changed("launch") and (f.backend, f.size, f.config) == (base.backend, base.size, base.config):
+        found["launch"] = "the declaration's launch changed (its grid, defines or arguments)"
+    if changed("data") and f.size == base.size and f.data.split()[:2] == base.data.split()[:2]:  # "seed N HASH"
+        found["data"] = "the declaration's input data changed"
+    return found
+
+
+def method_error(f: Figure, base: Figure) -> float:
+    """As a fraction. Between APIs it adds up over the launches of a pipeline, and within one API it counts once."""
+    once = f.backend == base.backend and f.method == DEVICE_TIMER
+    known = (x for x in (f, base) if x.resolution > 0)
+    return max(
+        (x.resolution * (BOUND_US / x.bound_us if once and x.bound_us > BOUND_US else 1) for x in known), default=0
+    )
+
+
+def weigh(f: Figure, base: Figure, threshold: float = math.inf) -> Difference:
+    """By the numbers alone. A user's `threshold` can lower the floor."""
+    top, bottom = (base, f) if f.is_time else (f, base)
+    above, below = (Estimate(x.value, x.spread, x.rounds) for x in (top, bottom))
+    scatter = max(f.scatter, base.scatter, key=LUCK.__getitem__)
+    floor = min(FLOORS[scatter], threshold) + method_error(f, base)
+    # A few rounds that scatter give a wide interval, and one gives none. The extreme rounds still bound the ratio.
+    luck = LUCK[scatter] ** (1 / max(1, min(f.rounds, base.rounds)))
+    least, most = top.lowest / bottom.highest / luck, top.highest / bottom.lowest * luck
+
+    def within(alpha: float) -> Interval:
+        value, low, high = ratio(above, below, alpha)
+        return Interval(
+            value, least if math.isnan(low) else max(low, least), most if math.isnan(high) else min(high, most)
+        )
+
+    sure, likely = within(SURE), within(LIKELY)
+    if sure.low > 1 + floor or sure.high < 1 / (1 + floor):
+        return Difference("faster" if sure.value > 1 else "slower", sure, likely)
+    if min(f.rounds, base.rounds) < 2:
+        return Difference("rough", sure, likely, ["no interval: a single measurement, so the difference may be noise"])
+    same = 1 / (1 + SAME * floor) < likely.low and likely.high < 1 + SAME * floor
+    return Difference("same" if same else "noisy", sure, likely)
+
+
+def difference(f: Figure, base: Figure) -> Difference:
+    reasons = unlike(f, base)
+    if f.is_time and f.size and base.size and "size" in reasons:
+        return Difference("", notes=["no ratio: times for different sizes"])
+    if "work" in reasons:
+        return Difference("", notes=[f"no ratio: {reasons['work']}"])
+    found = weigh(f, base)
+    return found._replace(word="rough", notes=list(reasons.values())) if reasons else found
+
+
+def settled(values: Sequence[float], noise: Noise) -> bool:
+    """Whether a figure's rounds agree so well that more of them could change no word."""
+    if not values:
+        return True
+    middle = interval(estimate(values), SURE)
+    return middle.high / middle.value - 1 < FLOORS[noise] / 2

@@ -1,0 +1,112 @@
+"""The gate's verdict on one figure: the word that every command gives it, and whether that passes."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+from msgspec import Struct
+from scipy.special import bdtrc
+
+from harness.analysis.difference import Word, method_error, unlike, weigh
+from harness.analysis.stats import Interval
+from harness.runs.figure import Figure
+from harness.runs.records import Card
+
+Outcome = Literal["broken", "regressed", "incomparable", "inconclusive", "passed"]
+
+TWICE = 1.0  # as a threshold
+# A tail has grown if a typical round has this share of very slow samples, and this many times what it had.
+TAIL_SHARE, TAIL_GROWTH, TAIL_CHANCE = 0.01, 3, 0.005
+
+
+class Rules(Struct, frozen=True):
+    """What the user asked of the gate. Thresholds are in percent, and None takes the default."""
+
+    throughput: float | None = None
+    latency: float | None = None
+    benchmarks: tuple[str, ...] = ()
+    own_changes: bool = False  # judge a kernel although its source or launch changed
+
+    def wants(self, benchmark: str) -> bool:
+        return not self.benchmarks or benchmark in self.benchmarks
+
+    def threshold(self, f: Figure) -> float:
+        """As a fraction."""
+        given = self.throughput if f.noise == "device" else self.latency
+        usual = 0.015 if f.scatter == "device" else 0.2
+        threshold = usual if given is None else given / 100
+        return max(threshold, TWICE) if f.noise == "unsteady" else threshold
+
+
+@dataclass
+class Judged:
+    card: Card
+    before: Figure  # the candidate's own, for a failure that the baseline has no figure for
+    after: Figure | None
+    outcome: Outcome
+    reason: str = ""
+    word: Word = ""
+    speed: Interval | None = None  # with the interval that the outcome rests on
+    retuned: str = ""
+
+    @property
+    def verdict(self) -> str:
+        if self.outcome == "passed":
+            return f"{self.word}, within threshold" if self.word in ("slower", "noisy", "rough") else self.word
+        if self.outcome == "regressed":
+            return self.word or "slower tail"
+        return f"{self.word}, {self.outcome}" if self.word else self.outcome
+
+    @property
+    def details(self) -> str:
+        """How the kernel, as compiled and configured, differs."""
+        if not self.after:
+            return ""
+        old, new = (
+            {"config": f.config} | dict(fact.split(" ", 1) for fact in f.resources.split(", ") if fact)
+            for f in (self.before, self.after)
+        )
+        facts = ((name, old.get(name, "?"), new.get(name, "?")) for name in old | new)
+        return ", ".join(f"{name} {a}" + (f" -> {b}" if a != b else "") for name, a, b in facts if a or b)
+
+
+def _tail_grew(old: Figure, new: Figure) -> bool:
+    # One disturbed round cannot do it, as the share is the median over the rounds.
+    if not new.slow_share >= max(TAIL_SHARE, TAIL_GROWTH * old.slow / old.samples):
+        return False
+    return bool(bdtrc(new.slow - 1, old.slow + new.slow, new.samples / (old.samples + new.samples)) < TAIL_CHANCE)
+
+
+def judge_speed(
+    card: Card, old: Figure, new: Figure, rules: Rules, yardsticks: tuple[Figure, Figure] | None = None
+) -> Judged:
+    """For two verified figures. `yardsticks` are the host's own speed, before and now."""
+    ways = unlike(new, old)
+    revised = ways.pop("revision", "")
+    allowed = [ways.pop(way) for way in ("source", "launch") if way in ways and rules.own_changes]
+    if ways:
+        return Judged(card, old, new, "incomparable", "; ".join(ways.values()))
+    # Only a huge change counts for these, and doubt does not hold the check up.
+    lenient = bool(revised) or "unsteady" in (old.noise, new.noise)
+    threshold = max(rules.threshold(old), rules.threshold(new), TWICE if lenient else 0)
+    found, least = weigh(new, old, threshold), 1 / (1 + threshold + method_error(new, old))
+    judged = Judged(card, old, new, "passed", "; ".join(allowed), found.word, found.speed)
+
+    if found.sure.high < least:
+        judged.outcome = "regressed"
+        host = weigh(yardsticks[1], yardsticks[0]) if yardsticks and new.scatter != "device" else None
+        if host and host.word == "slower" and found.sure.high / host.speed.value >= least:
+            judged.outcome, judged.reason = "inconclusive", f"the host is slower, by {1 / host.speed.value - 1:.0%}"
+    elif revised:
+        judged.word, judged.speed = "rough", Interval(found.sure.value, math.nan, math.nan)
+        judged.reason = f"{revised}, so only a huge change counts; take a new baseline"
+    elif not lenient and _tail_grew(old, new):
+        shares = f"{new.slow / new.samples:.1%} of the launches are very slow, against {old.slow / old.samples:.1%}"
+        return Judged(card, old, new, "regressed", shares)
+    elif found.word == "rough" and not lenient:
+        judged.outcome, judged.reason = "inconclusive", "one round gives no interval (--quick, or an interrupted run)"
+    elif found.likely.low <= least and not lenient:
+        judged.outcome, judged.speed = "inconclusive", found.sure
+    elif found.word in ("slower", "noisy") and not lenient:
+        judged.speed = found.likely
+    return judged

@@ -1,0 +1,87 @@
+"""Measuring in rounds. In each, the lanes have their turn one after another, each in a fresh process."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from statistics import median
+
+from msgspec.structs import replace
+
+from harness.analysis.difference import settled
+from harness.errors import Failure
+from harness.lanes.bench import Progress, Stopwatch
+from harness.lanes.lane import Lane
+from harness.runs.records import NAMES
+from harness.runs.store import Run
+from harness.suites.suite import Step
+from harness.worker.cores import usable_cores
+
+
+@dataclass(eq=False)
+class Task:
+    """A step, with what its rounds have given so far."""
+
+    step: Step
+    suite: str
+    medians: dict[str, list[float]] = field(default_factory=lambda: defaultdict(list))
+
+    @property
+    def settled(self) -> bool:
+        """Whether another round could no longer change an answer."""
+        steady = [row for row in self.step.rows if row.about.noise != "unsteady"]
+        taken = max(map(len, self.medians.values()), default=0)
+        return taken >= 3 and all(settled(self.medians[row.metric], row.about.noise) for row in steady)
+
+
+@dataclass
+class Rounds:
+    run: Run
+    progress: Progress
+    stopwatch: Stopwatch
+    tasks: list[Task] = field(default_factory=list)
+    done: int = 0
+
+    def measure(self, count: int, wanted: Callable[[Task], bool]) -> None:
+        first, last = self.done, self.done + count
+        lanes = list(dict.fromkeys(task.step.lane for task in self.tasks))
+        turns = [(number, lane) for number in range(first, last) for lane in lanes]
+
+        def due(number: int, lane: Lane) -> list[Task]:
+            return [t for t in self.tasks if t.step.lane is lane and number < t.step.most_rounds and wanted(t)]
+
+        for turn, (number, lane) in enumerate(turns):
+            tasks = due(number, lane)
+            with self.stopwatch.phase("starting workers"):
+                # With cores to spare, the next workers import their libraries meanwhile.
+                if tasks and lane.side and lane.side.kind == "gpu" and usable_cores() >= 8:
+                    for upcoming in [later for at, later in turns[turn:] if due(at, later)][:3]:
+                        upcoming.start()
+                if any(not task.step.failure for task in tasks):
+                    lane.warm()
+            for place, task in enumerate(tasks):
+                label = f"round {number + 1}/{last}: {task.step.rows[0].benchmark} on {NAMES[lane.backend]}"
+                self.progress.working(label, (turn + place / len(tasks)) / len(turns))
+                with self.stopwatch.phase(f"measuring {task.suite}"):
+                    self._take(task, number)
+            if tasks:
+                with self.stopwatch.phase("stopping workers"):
+                    lane.stop()
+        self.done = last
+
+    def _take(self, task: Task, number: int) -> None:
+        step, lane = task.step, task.step.lane
+        rows = [replace(row, card=lane.card, backend=lane.backend, round=number) for row in step.rows]
+        try:
+            if step.failure:
+                raise step.failure
+            rows = lane.call(step.extra_seconds, step.function, rows, *step.args)
+            # A later failure must land on the same rows, whichever timer they came to use.
+            methods = {row.metric: row.method for row in rows}
+            step.rows = [replace(row, method=methods.get(row.metric, row.method)) for row in step.rows]
+        except Failure as failure:
+            step.most_rounds = 0
+            rows = [replace(row, status=failure.status, reason=str(failure)[:4000]) for row in rows]
+        for row in rows:
+            self.run.append(row)
+            if row.samples:
+                task.medians[row.metric].append(median(row.samples))

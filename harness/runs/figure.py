@@ -1,0 +1,133 @@
+"""A figure: one row of the tidy table, from a stored run or from another tool's file."""
+
+from math import nan
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from harness.runs.records import DEVICE_TIMER, METRICS, NAMES, TIME_UNITS, Noise, View
+from harness.sizes import format_size
+
+UNVERIFIED = "unverified"  # the status of another tool's figure
+OURS = "gpu-harness"
+
+
+class What(NamedTuple):
+    """Which figure this is, on any card and API, at any size and by any method."""
+
+    benchmark: str
+    variant: str
+    metric: str
+    library: str
+
+
+class Figure(Struct, kw_only=True, frozen=True, eq=False, gc=False):
+    """The fields are the CSV's columns, in order, so add at the end. docs/formats.md has each."""
+
+    device: str = ""
+    backend: str = ""
+    driver: str = ""
+    benchmark: str = ""
+    size: int = 0
+    metric: str = ""
+    method: str = ""
+    value: float = nan
+    unit: str = ""
+    status: str = ""
+    variant: str = ""
+    library: str = ""
+    low: float = nan
+    high: float = nan
+    spread: float = nan
+    p99: float = nan
+    max: float = nan
+    rounds: int = 0
+    samples: int = 0
+    rejected: int = 0
+    config: str = ""
+    math: str = ""
+    peak: float = nan
+    peak_share: float = nan
+    x: float = nan
+    error: float = nan
+    bound_us: float = nan
+    resolution: float = nan
+    clock_mhz: float = nan
+    memory_mhz: float = nan
+    temperature_c: float = nan
+    watts: float = nan
+    per_watt: float = nan
+    flags: str = ""
+    reason: str = ""
+    architecture: str = ""
+    card: int = 0
+    source: str = ""
+    run: str = ""
+    started: str = ""
+    label: str = ""
+    origin: str = ""
+    host: str = ""
+    work: float = nan
+    wanted_size: int = 0
+    lowest: float = nan
+    highest: float = nan
+    slow: int = 0
+    slow_share: float = nan
+    skipped: str = ""
+    kind: str = ""
+    pair: str = ""
+    launch: str = ""
+    data: str = ""
+    resources: str = ""
+    # As in `About`.
+    view: View = "rates"
+    noise: Noise = "device"
+    headline: bool = True
+    curve: str = ""
+    point: str = ""
+    x_unit: str = ""
+    single: str = ""
+    own_count: bool = False
+    revision: int = 0
+    yardstick: bool = False
+
+    @property
+    def what(self) -> What:
+        return What(self.benchmark, self.variant, self.metric, self.library)
+
+    @property
+    def slot(self) -> tuple[str, What, int]:
+        """What was asked for, whatever size and timer the device then allowed."""
+        return self.backend, self.what, self.wanted_size or self.size
+
+    @property
+    def scatter(self) -> Noise:
+        """Its class of noise here: a CPU, or a device without a timer, shares the host's."""
+        on_host = self.kind == "cpu" or self.method != DEVICE_TIMER
+        return "host" if self.noise == "device" and on_host else self.noise
+
+    @property
+    def ok(self) -> bool:
+        return self.status == "ok"
+
+    @property
+    def is_time(self) -> bool:
+        """Whether less is better."""
+        return self.unit in TIME_UNITS
+
+    @property
+    def api(self) -> str:
+        return NAMES.get(self.backend, self.backend)
+
+    @property
+    def is_kernel(self) -> bool:
+        """Whether it is a kernel's one figure, whose metric goes without saying."""
+        return self.metric in METRICS.values()
+
+    @property
+    def title(self) -> str:
+        """A short name, such as 'reduction 16M' or 'latency round_trip, after idle'."""
+        if not self.is_kernel and self.view != "against_cpu":
+            return ", ".join(filter(None, [f"{self.benchmark} {self.metric}", self.variant]))
+        where = self.variant or (format_size(self.size) if self.size else "")
+        return " ".join(filter(None, [self.benchmark, where, self.library, "" if self.is_kernel else self.metric]))

@@ -1,0 +1,96 @@
+"""`latency` as a suite: one case, with a step for each method and scenario."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+from harness.declare.sources import SUFFIXES, builtin, digest, read_source
+from harness.errors import Unsupported
+from harness.lanes.bench import Bench
+from harness.runs.records import APIS, HOST_CLOCK, About, Api, Case, Measurement, Options
+from harness.suites.latency import measure
+from harness.suites.latency.measure import FRESH, FRESH_SIZE, IDLE, IDLE_SECONDS, INTERVALS
+from harness.suites.suite import Step, Suite
+
+LAUNCHES = 1000
+TRACED_ROUNDS = 4
+GPU_CLOCK = "GPU clock"
+STAMPED_BY = {"cuda": "CUPTI", "opencl": "OpenCL events"}
+
+
+def blanks(variant: str, method: str, metrics: Iterable[str]) -> list[Measurement]:
+    return [
+        Measurement(
+            benchmark="latency",
+            variant=variant,
+            size=FRESH_SIZE if variant == FRESH else 0,
+            metric=metric,
+            method=method,
+            unit="us",
+            about=About(
+                view="stamps" if metric in INTERVALS else "delays",
+                noise="unsteady" if variant == IDLE or metric == "first_launch" else "host",
+                headline=not variant and metric in ("round_trip", "queued_to_start"),
+                revision=1,  # in revision 0 a series moved from core to core
+                yardstick=metric == "host_yardstick",
+            ),
+        )
+        for metric in metrics
+    ]
+
+
+def methods(api: str, gpu_clock: bool) -> Iterator[tuple[measure.Series, list[Measurement]]]:
+    """Each function that measures, with the rows that it fills."""
+    for variant in ("", IDLE, FRESH):
+        start = blanks(variant, GPU_CLOCK, ["call_to_start"]) if gpu_clock and variant != FRESH else []
+        yield measure.round_trips, blanks(variant, HOST_CLOCK, ["round_trip"]) + start
+    yield measure.launch_interval, blanks("", HOST_CLOCK, ["launch_interval"])
+    yield measure.first_launch, blanks("", HOST_CLOCK, ["first_launch"])
+    yield measure.yardstick, blanks("", HOST_CLOCK, ["host_yardstick"])
+    # Idling is slow to sample, so the driver's stamps take it only where the GPU's clock cannot.
+    for variant in ("", FRESH) if gpu_clock else ("", IDLE, FRESH):
+        yield measure.driver_stamps, blanks(variant, STAMPED_BY[api], INTERVALS)
+
+
+def _source(case: Case, api: Api) -> str:
+    return case.sources.get(api) or read_source(builtin("clock", api))
+
+
+class Latency(Suite):
+    name = "latency"
+    summaries: Mapping[str, str] = {name: "Submit-to-start, round trip and launch rate"}
+
+    def default(self, options: Options) -> Iterable[str]:
+        return [] if options.size else self.summaries
+
+    def cases(self, name: str, options: Options) -> list[Case]:
+        sources = {api: read_source(builtin("clock", api)) for api in APIS}
+        return [Case(suite=name, benchmark=name, sources=sources, hashes={api: digest(sources[api]) for api in APIS})]
+
+    def steps(self, cases: Sequence[Case], bench: Bench) -> Iterator[Step]:
+        [case] = cases
+        bench.run.append(case)
+        count = max(-(-LAUNCHES // bench.options.most_rounds), 100)
+        for lane in bench.lanes:
+            side = lane.device
+            source, gpu_clock = _source(case, side.backend), "ptx" in side.features
+            for function, rows in methods(side.backend, gpu_clock):
+                if function is measure.driver_stamps and side.backend == "cuda":
+                    tracer = bench.lane(side.backend, side, tracing=True)
+                    yield Step(tracer, measure.pinned, rows, (function, source, count), 30, most_rounds=TRACED_ROUNDS)
+                else:
+                    # Warm launches are cheap, and more of them span more of the host's moods.
+                    warm = side.kind == "gpu" and not rows[0].variant
+                    yield Step(lane, measure.pinned, rows, (function, source, LAUNCHES if warm else count), 30)
+            if not gpu_clock:
+                rows = blanks("", GPU_CLOCK, ["call_to_start"])
+                yield Step(
+                    lane, measure.round_trips, rows, failure=Unsupported("needs an NVIDIA card, Kepler or later")
+                )
+
+    def reproduce(
+        self, case: Case, row: Measurement, options: Options, files: dict[str, bytes]
+    ) -> dict[str, Any] | None:
+        if row.metric != "round_trip" or row.variant == FRESH or row.backend == "cpu":
+            return None
+        files[f"clock.{SUFFIXES[row.backend]}"] = _source(case, row.backend).encode()
+        return {"idle": IDLE_SECONDS if row.variant else 0}

@@ -1,0 +1,80 @@
+"""The interface through which everything is measured. A new kind of benchmark fills it, and joins `catalog.SUITES`."""
+
+import sys
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from harness.errors import Failure, InputError, Unsupported
+from harness.lanes.bench import Bench
+from harness.lanes.lane import Lane
+from harness.runs.records import Case, Measurement, Options, Side
+
+
+@dataclass
+class Step:
+    """What a lane does in each round: `function(rig, rows, *args)` returns the rows, filled."""
+
+    lane: Lane
+    function: Callable[..., list[Measurement]]
+    rows: list[Measurement]
+    args: tuple[Any, ...] = ()
+    extra_seconds: float = 0  # beyond --timeout
+    most_rounds: int = sys.maxsize
+    failure: Failure | None = None  # known beforehand
+
+
+def skipped(reason: str) -> Failure | None:
+    return Unsupported(reason) if reason else None
+
+
+def installed(libraries: Mapping[str, str]) -> list[str]:
+    """Of these libraries, each with its module."""
+    return [name for name, module in libraries.items() if find_spec(module)]
+
+
+class Suite:
+    """One kind of benchmark. It lives in the parent process, and sends its functions to the workers."""
+
+    name: str
+    summaries: Mapping[str, str] = {}  # of its benchmarks, by name
+    options: Mapping[str, str] = {}  # the fields of Options that mean nothing without it, and their flags
+    one_card = False
+
+    def knows(self, name: str) -> bool:
+        return name in self.summaries
+
+    def default(self, options: Options) -> Iterable[str]:
+        """Its benchmarks in a run that names none."""
+        return self.summaries
+
+    def cases(self, name: str, options: Options) -> list[Case]:
+        """Raises InputError. No device has been opened yet."""
+        raise NotImplementedError
+
+    def space(self, case: Case) -> Mapping[str, Sequence[int]]:
+        """What --config may fix."""
+        return {}
+
+    def misfit(self, case: Case, side: Side) -> str:
+        """Why the device cannot take the case at its size, or nothing."""
+        return ""
+
+    def steps(self, cases: Sequence[Case], bench: Bench) -> Iterable[Step]:
+        """Do what is done only once, such as tuning, and append each case to the run as it will be measured.
+
+        `check` hands those cases back, with their settings.
+        """
+        raise NotImplementedError
+
+    def today(self, case: Case, files: Sequence[Path]) -> Case:
+        """A stored case, as it is to be measured again. `files` are where users' declarations are now."""
+        return case
+
+    def reproduce(
+        self, case: Case, row: Measurement, options: Options, files: dict[str, bytes]
+    ) -> dict[str, Any] | None:
+        """A figure as `repro.py` takes it, with what that needs added to `files`. None leaves the figure out."""
+        raise InputError(f"repro cannot write a script for {case.benchmark}; send the run file instead")
