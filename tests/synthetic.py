@@ -7,7 +7,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import replace
+
 from harness import __version__
+from harness.runs import format1
 from harness.runs.records import (
     APIS,
     DEVICE_TIMER,
@@ -15,7 +18,7 @@ from harness.runs.records import (
     HOST_CLOCK,
     TIME_UNITS,
     Card,
-    Declared,
+    Case,
     End,
     Header,
     Measurement,
@@ -29,7 +32,10 @@ from harness.runs.store import Run, create_run, new_id
 
 @dataclass
 class Figure:
-    """One row of a run. `fields` are further fields of its Measurements, such as status or math."""
+    """One row of a run. `fields` are further fields of its Measurements, such as status or math.
+
+    Its `About` is that of the built-in benchmark of its name, but for what `about` sets.
+    """
 
     benchmark: str = "reduction"
     value: float = 1000
@@ -43,6 +49,9 @@ class Figure:
     peak: str = "memory"
     watts: float | None = None
     fields: dict[str, Any] = field(default_factory=dict)
+    about: dict[str, Any] = field(default_factory=dict)
+    case: dict[str, Any] = field(default_factory=dict)  # further fields of its Case
+    rounds: Sequence[float] = ()  # a factor on the time of each round
 
 
 def typical(speed: float = 1) -> list[Figure]:
@@ -95,6 +104,8 @@ def write_run(
     label: str = "",
     environment: dict[str, str] | None = None,
     complete: bool = True,
+    options: Options | None = None,
+    **header_fields: Any,
 ) -> Run:
     """Every card gets every figure. `noise` is the standard deviation of a round's logarithm."""
     cards = list(cards) or [make_card()]
@@ -103,24 +114,28 @@ def write_run(
         id=new_id(),
         started=started,
         version=__version__,
-        options=Options(label=label),
+        options=options or Options(label=label),
         environment={"cpu": "Test CPU"} | (environment or {}),
         cards=cards,
+        **header_fields,
     )
     run = create_run(folder, header)
     chance = random.Random(seed)
     for f in typical() if figures is None else figures:
-        hashes = dict.fromkeys(APIS, f.source)
-        run.append(Declared(benchmark=f.benchmark, variant=f.variant, hashes=hashes, peak=f.peak))
+        case = {"suite": f.benchmark if f.benchmark in format1.SUITES else "kernels", "benchmark": f.benchmark}
+        case |= {"variant": f.variant, "size": f.size, "hashes": dict.fromkeys(APIS, f.source), "peak": f.peak}
+        for card in cards:
+            run.append(Case(card=card.index, **case | f.case))
         work = 1 if f.unit in TIME_UNITS else 1e9
         seconds = f.value / TIME_UNITS[f.unit] if f.unit in TIME_UNITS else 1 / f.value
         for card, backend in [(c, b) for c in cards for b in f.backends if b in (*c.sides, "cpu")]:
             where = {"card": card.index, "backend": backend}
             where |= {"benchmark": f.benchmark, "variant": f.variant, "size": f.size}
-            for number in range(rounds):
-                taken = [seconds * math.exp(chance.gauss(0, noise))] * samples
+            about = replace(format1.about(f.benchmark, f.variant, f.metric, backend), **f.about)
+            for number, factor in enumerate(f.rounds or [1] * rounds):
+                taken = [seconds * factor * math.exp(chance.gauss(0, noise))] * samples
                 fields = {"metric": f.metric, "method": f.method, "unit": f.unit, "math": "relaxed"}
-                fields |= {"round": number, "work": work, "config": {"GROUP": 256}}
+                fields |= {"round": number, "work": work, "config": {"GROUP": 256}, "about": about}
                 fields["samples"] = taken if f.fields.get("status", "ok") == "ok" else []
                 run.append(Measurement(**where, **fields | f.fields))
             if f.watts:
