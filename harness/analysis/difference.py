@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Sequence
+from statistics import median
 from typing import Literal, NamedTuple
 
 from harness.analysis.stats import Estimate, Interval, estimate, interval, ratio
 from harness.runs.figure import Figure
-from harness.runs.records import BOUND_US, DEVICE_TIMER, Noise
+from harness.runs.records import BOUND_US, DEVICE_TIMER, Measurement
 from harness.sizes import format_size
 
 # "rough" is a ratio of single rounds or of unlike measurements, and "" is no ratio at all.
@@ -115,9 +116,10 @@ def difference(f: Figure, base: Figure) -> Difference:
     return found._replace(word="rough", notes=list(reasons.values())) if reasons else found
 
 
-def settled(values: Sequence[float], noise: Noise) -> bool:
+def settled(rounds: Sequence[Measurement]) -> bool:
     """Whether a figure's rounds agree so well that more of them could change no word."""
-    if not values:
+    if (noise := rounds[0].about.noise) == "unsteady":
         return True
-    middle = interval(estimate(values), SURE)
-    return middle.high / middle.value - 1 < FLOORS[noise] / 2
+    middle = interval(estimate([median(m.samples) for m in rounds]), SURE)
+    error = min(rounds[0].bound_us or 0, BOUND_US) / 1e6 / middle.value
+    return middle.high / middle.value - 1 < (FLOORS[noise] + error) / 2

@@ -40,3 +40,6 @@ class CupyFft:
 
     def restored(self) -> NDArray[Any]:
         return np.asarray(self.back.get())
+
+    def result(self) -> Any:
+        return (self.back if self.inverse else self.transformed).data

@@ -99,3 +99,6 @@ class Transformer(Protocol):
     def spectrum(self) -> NDArray[Any]: ...
 
     def restored(self) -> NDArray[Any]: ...
+
+    def result(self) -> Buffer:
+        """Where the last of its results lies."""

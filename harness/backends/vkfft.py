@@ -38,3 +38,6 @@ class VkFft:
 
     def restored(self) -> NDArray[Any]:
         return np.asarray(self.back.get(self.device.queue))
+
+    def result(self) -> Any:
+        return (self.back if self.inverse else self.transformed).data

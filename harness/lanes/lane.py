@@ -7,7 +7,7 @@ from typing import Any, TypeVar, TypeVarTuple, cast
 from harness.errors import Failure, Hung, Unsupported
 from harness.lanes.process import Process
 from harness.runs.records import DEVICE_TIMER, Backend, Options, Side
-from harness.worker.rig import Rig, open_rig, preload, with_rig
+from harness.worker.rig import Rig, open_rig, preload, try_timer, with_rig
 
 Args = TypeVarTuple("Args")
 R = TypeVar("R")
@@ -51,6 +51,13 @@ class Lane:
         if self._process:
             self._process.close()
 
+    def dismiss(self) -> Process | None:
+        """Kill the worker, and leave it to the caller to wait for its end."""
+        process, self._process = self._process, None
+        if process:
+            process.kill()
+        return process
+
     def warm(self) -> None:
         """Open the device now. If that fails, the next call does."""
         try:
@@ -69,7 +76,8 @@ class Lane:
                 self._process.receive(START_SECONDS)
                 if self.side:
                     deadline = self.options.timeout + 5
-                    self.method = self._process.call(deadline, open_rig, self.side, self.options, self.tracing)
+                    self._process.call(deadline, open_rig, self.side, self.options, self.tracing)
+                    self.method = self._process.call(deadline, with_rig, try_timer)
             except Failure as cause:
                 self.stop()
                 self._strike(cause, STRIKES if isinstance(cause, Unsupported) else STRIKES - 1)

@@ -105,9 +105,13 @@ class Process:
         last = self.log.read().decode(errors="replace").strip().splitlines()[-1:]
         return ": ".join([f"the worker died ({cause})", *last])
 
-    def close(self) -> None:
+    def kill(self) -> None:
+        """Without waiting for the driver to tidy up, which `close` does."""
         self.alive = False
         self.child.kill()
+
+    def close(self) -> None:
+        self.kill()
         # A process stuck inside a driver may never end.
         with suppress(subprocess.TimeoutExpired):
             self.child.wait(10)

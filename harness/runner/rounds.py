@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from statistics import median
 
 from msgspec.structs import replace
 
@@ -11,7 +10,8 @@ from harness.analysis.difference import settled
 from harness.errors import Failure
 from harness.lanes.bench import Progress, Stopwatch
 from harness.lanes.lane import Lane
-from harness.runs.records import NAMES
+from harness.lanes.process import Process
+from harness.runs.records import NAMES, Measurement
 from harness.runs.store import Run
 from harness.suites.suite import Step
 from harness.worker.cores import usable_cores
@@ -23,14 +23,12 @@ class Task:
 
     step: Step
     suite: str
-    medians: dict[str, list[float]] = field(default_factory=lambda: defaultdict(list))
+    taken: dict[str, list[Measurement]] = field(default_factory=lambda: defaultdict(list))
 
     @property
     def settled(self) -> bool:
         """Whether another round could no longer change an answer."""
-        steady = [row for row in self.step.rows if row.about.noise != "unsteady"]
-        taken = max(map(len, self.medians.values()), default=0)
-        return taken >= 3 and all(settled(self.medians[row.metric], row.about.noise) for row in steady)
+        return max(map(len, self.taken.values()), default=0) >= 3 and all(map(settled, self.taken.values()))
 
 
 @dataclass
@@ -49,23 +47,27 @@ class Rounds:
         def due(number: int, lane: Lane) -> list[Task]:
             return [t for t in self.tasks if t.step.lane is lane and number < t.step.most_rounds and wanted(t)]
 
+        ending: Process | None = None
         for turn, (number, lane) in enumerate(turns):
-            tasks = due(number, lane)
+            if not (tasks := due(number, lane)):
+                continue
             with self.stopwatch.phase("starting workers"):
                 # With cores to spare, the next workers import their libraries meanwhile.
-                if tasks and lane.side and lane.side.kind == "gpu" and usable_cores() >= 8:
+                if lane.side and lane.side.kind == "gpu" and usable_cores() >= 8:
                     for upcoming in [later for at, later in turns[turn:] if due(at, later)][:3]:
                         upcoming.start()
                 if any(not task.step.failure for task in tasks):
                     lane.warm()
+                if ending:
+                    ending.close()
             for place, task in enumerate(tasks):
                 label = f"round {number + 1}/{last}: {task.step.rows[0].benchmark} on {NAMES[lane.backend]}"
                 self.progress.working(label, (turn + place / len(tasks)) / len(turns))
                 with self.stopwatch.phase(f"measuring {task.suite}"):
                     self._take(task, number)
-            if tasks:
-                with self.stopwatch.phase("stopping workers"):
-                    lane.stop()
+            ending = lane.dismiss()
+        if ending:
+            ending.close()
         self.done = last
 
     def _take(self, task: Task, number: int) -> None:
@@ -84,4 +86,4 @@ class Rounds:
         for row in rows:
             self.run.append(row)
             if row.samples:
-                task.medians[row.metric].append(median(row.samples))
+                task.taken[row.metric].append(row)

@@ -13,7 +13,7 @@ from harness.worker.problem import Bound, Problem
 from harness.worker.rig import Rig
 from harness.worker.workload import Budget, sample_on_device
 
-SEARCH, FINAL = Budget(0.002, 2, 7), Budget(0.02, 3, 25)
+SEARCH, FINAL = Budget(0.002, 1, 7), Budget(0.01, 3, 25)
 
 _loaded: list[Problem] = []
 
@@ -30,9 +30,9 @@ def release(rig: Rig) -> None:
     _loaded.clear()
 
 
-def prebuild(rig: Rig, builds: list[tuple[Ref, int, Config]], until: float) -> None:
+def prebuild(rig: Rig, builds: list[tuple[Ref, int, Config]]) -> None:
     """A build that fails will fail again, and be reported, when its configuration is tried."""
-    for ref, size, config in itertools.takewhile(lambda _: time.time() < until, builds):
+    for ref, size, config in builds:
         with suppress(Failure):
             rig.resources(ref.benchmark, ref.benchmark.calls(rig.side.backend, size, config))
 

@@ -15,10 +15,11 @@ from harness.tuning import search, trials
 
 FINALISTS = 3
 OUT_OF_REACH = 1.03  # times the best time: a configuration this far behind is not timed again
+FEWEST = 16  # trials on a GPU, for which the search may take five times its budget
 HOPELESS = 3  # failures in a row, before any configuration has worked
 MOST_LOST_WORKERS = 4
 # Seconds of search on one API, by kind of device and by --quick.
-BUDGET = {("gpu", False): 0.5, ("gpu", True): 0.2, ("cpu", False): 2.5, ("cpu", True): 0.0}
+BUDGET = {("gpu", False): 0.3, ("gpu", True): 0.2, ("cpu", False): 2.5, ("cpu", True): 0.0}
 
 
 def extra_seconds(ref: Ref, size: int) -> float:
@@ -85,15 +86,18 @@ class Tuner:
         lane, space = self.lane, self.ref.benchmark.space
         untried = list(self.configs)
         budget = math.inf if lane.options.exhaustive else BUDGET[lane.device.kind, lane.options.quick]
-        deadline = math.inf
+        started = math.inf  # when the first configuration worked
+        fewest = FEWEST if lane.device.kind == "gpu" and not lane.options.quick else 0
         free = space.keys() - self.ref.benchmark.compiled_in(lane.device.backend)
         upcoming = [search.starting_point(space, untried)]
-        while upcoming and not self._hopeless() and time.monotonic() < deadline:
+        while upcoming and not self._hopeless():
+            if time.monotonic() - started >= budget * (5 if len(self.timings) < fewest else 1):
+                break
             config = upcoming[0]
             untried.remove(config)
             self._try(config)
             if self.timings:
-                deadline = min(deadline, time.monotonic() + budget)
+                started = min(started, time.monotonic())
             if lane.options.exhaustive:
                 upcoming = untried
             elif self.timings and lane.device.kind == "gpu":

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from harness.backends.protocol import Buffer
 from harness.declare.benchmark import GUARD_BYTES
 from harness.errors import Failure, WrongResult
 from harness.worker.compare import POISON, compare
@@ -24,14 +25,19 @@ _threads = ThreadPoolExecutor(min(PIECES, usable_cores()))
 class DeviceArray:
     """`length` elements, then a guard zone that shows a write past their end."""
 
-    def __init__(self, rig: Rig, name: str, dtype: DTypeLike, length: int, mark: int = 0) -> None:
+    def __init__(
+        self, rig: Rig, name: str, dtype: DTypeLike, length: int, mark: int = 0, buffer: Buffer = None
+    ) -> None:
+        """Given a `buffer`, which a library made, it has no guard."""
         self.rig, self.name, self.dtype, self.length = rig, name, np.dtype(dtype), length
         self.nbytes = length * self.dtype.itemsize
         # Each argument has its own mark, or a kernel that copies one guard into another would pass.
         self.pattern = np.full(GUARD_BYTES // 4, POISON + mark % 64, np.uint32).view(np.uint8)
-        self.guard = self.pattern[: GUARD_BYTES - self.nbytes % 16]  # a fingerprint takes 16 bytes at a time
-        self.buffer = rig.device.allocate(self.nbytes + len(self.guard))
-        rig.device.write(self.buffer, self.guard, self.nbytes)
+        # A fingerprint takes 16 bytes at a time.
+        self.guard = self.pattern[: GUARD_BYTES - self.nbytes % 16 if buffer is None else 0]
+        self.buffer = rig.device.allocate(self.nbytes + len(self.guard)) if buffer is None else buffer
+        if len(self.guard):
+            rig.device.write(self.buffer, self.guard, self.nbytes)
 
     def fill(self, block: NDArray[Any]) -> None:
         """Upload the block once and double it on the device."""
@@ -85,10 +91,11 @@ class DeviceArray:
         """Check the guard and call `check`, unless these very bytes have passed that as `what` earlier in the run."""
 
         def on_host() -> float:
-            self.check_guard()
+            if len(self.guard):
+                self.check_guard()
             return check()
 
-        if self.nbytes <= GUARD_BYTES or not self._fingerprint_can_fail():
+        if self.nbytes <= GUARD_BYTES or (self.nbytes + len(self.guard)) % 16 or not self._fingerprint_can_fail():
             return on_host()
         side = self.rig.side
         return checked_once((side.backend, side.locator, what, self.name, self._fingerprint()), on_host)

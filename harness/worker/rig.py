@@ -35,7 +35,10 @@ class Rig:
         self.probe = find_probe(side.pci)
         self.kernels: dict[tuple[str, ...], Kernel] = {}
         self.proven: dict[int, bool] = {}  # by an array's bytes, whether its fingerprint shows a change
-        self.timer = Timer(self.device, self.builtin("gate", "gate"))
+
+    @cached_property
+    def timer(self) -> Timer:
+        return Timer(self.device, self.builtin("gate", "gate"))
 
     def build(self, source: str, entry: str, defines: Mapping[str, object]) -> Kernel:
         options = build_options(self.side.backend, self.options.math, defines)
@@ -98,12 +101,15 @@ def preload(backend: Backend) -> None:
     import_module("scipy.fft" if backend == "cpu" else f"harness.backends.{backend}")
 
 
-def open_rig(side: Side, options: Options, tracing: bool = False) -> str:
-    """Returns the method that kernels will be timed by."""
+def open_rig(side: Side, options: Options, tracing: bool = False) -> None:
     if tracing:
         cupti.start()
     _rig[:] = [Rig(side, options)]
-    return _rig[0].timer.method
+
+
+def try_timer(rig: Rig) -> str:
+    """Returns the method that kernels will be timed by."""
+    return rig.timer.method
 
 
 def with_rig(function: Callable[..., Any], *args: Any) -> Any:

@@ -71,11 +71,11 @@ class Timer:
         on_host(self.device, self.gate(0))
         return on_host(self.device, *launches)
 
-    def sample(self, launches: Sequence[Launch]) -> float | None:
-        """Seconds, or None if impossible."""
+    def sample(self, launches: Sequence[Launch], queueing: float = 0) -> float | None:
+        """Seconds, or None if impossible. `queueing` is what the host may take, if the launches are slow to make."""
         if not self.trusted:
             return self.sample_on_host(launches)
-        gate = self.gate(GATE_SECONDS * len(launches) * self.steps_per_second)
+        gate = self.gate((GATE_SECONDS * (1 + len(launches)) / 2 + queueing) * self.steps_per_second)
         started = time.perf_counter()
         timed = self.device.time(gate, launches)
         return timed if 0 < timed <= (time.perf_counter() - started) * 1.01 else None

@@ -1,8 +1,10 @@
 """The one way in which work is timed: each sample starts from the declared state, and its own result is checked."""
 
+import math
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple, Protocol
 
 from msgspec.structs import replace
@@ -65,44 +67,44 @@ def sample(workloads: Sequence[Workload], clock: Clock, budget: Budget) -> Sampl
     They are all restored before any runs, and the first only leads in. So a timed launch finds the caches as a
     launch left them, not as restoring did.
     """
-    errors = [0.0]
-    timed = workloads[1:] or workloads
-
-    def batch(inputs: bool = False) -> list[float | None]:
+    timed, errors = workloads[1:] or workloads, list[float]()
+    taken: list[float | None] = []
+    # Without a lead-in the first launch is cold, and is not kept.
+    warm = time.perf_counter() + budget.warm_up
+    deadline = math.inf if budget.warm_up or len(workloads) == 1 else warm + budget.seconds
+    done = False
+    while not done:
         for workload in reversed(workloads):
             workload.reset()
-        times = [clock(workload.launches) for workload in workloads]
-        errors.extend(workload.verify(inputs) for workload in timed)
-        return times[-len(timed) :]
-
-    batch(inputs=True)
-    warm = time.perf_counter() + budget.warm_up
-    while time.perf_counter() < warm:
-        batch()
-    deadline = time.perf_counter() + budget.seconds
-    taken: list[float | None] = []
-    while len(taken) < budget.least or (len(taken) < budget.most and time.perf_counter() < deadline):
-        taken += batch()
-    for workload in timed:
-        workload.verify(True)
+        times = [clock(workload.launches) for workload in workloads][-len(timed) :]
+        now = time.perf_counter()
+        if deadline < math.inf:
+            taken += times
+        elif now >= warm:
+            deadline = now + budget.seconds
+        done = len(taken) >= (budget.most if now < deadline else budget.least)
+        errors += [workload.verify(done or not errors) for workload in timed]
     kept = [float(f"{value:.6g}") for value in taken if value is not None and value > 0]
     return Samples(kept, len(taken) - len(kept), max(errors))
 
 
-def sample_on_device(timer: Timer, workloads: Sequence[Workload], budget: Budget) -> Samples:
+def sample_on_device(timer: Timer, workloads: Sequence[Workload], budget: Budget, queueing: float = 0) -> Samples:
     """By the device's timer. Once most of its samples are impossible, the host's clock takes over for good."""
-    found = sample(workloads, timer.sample, budget)
+    clock = partial(timer.sample, queueing=queueing)
+    found = sample(workloads, clock, budget)
     if found.rejected > len(found.seconds):
-        more = sample(workloads, timer.sample, Budget(0, 9, 9))
+        more = sample(workloads, clock, Budget(0, 9, 9))
         found = Samples(found.seconds + more.seconds, found.rejected + more.rejected, more.error)
     if found.rejected > len(found.seconds):
         timer.trusted = False
-        found = sample(workloads, timer.sample, budget)._replace(rejected=found.rejected)
+        found = sample(workloads, clock, budget)._replace(rejected=found.rejected)
     return found
 
 
-def measure_on_device(timer: Timer, row: Measurement, workloads: Sequence[Workload], budget: Budget) -> Measurement:
-    row = sample_on_device(timer, workloads, budget).fill(row)
+def measure_on_device(
+    timer: Timer, row: Measurement, workloads: Sequence[Workload], budget: Budget, queueing: float = 0
+) -> Measurement:
+    row = sample_on_device(timer, workloads, budget, queueing).fill(row)
     return replace(row, method=timer.method, bound_us=BOUND_US * len(workloads[0].launches))
 
 

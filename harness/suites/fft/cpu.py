@@ -54,5 +54,8 @@ class CpuFft:
     def spectrum(self) -> NDArray[Any]:
         return self.transformed
 
+    def result(self) -> NDArray[Any]:
+        return self.back if self.inverse else self.transformed
+
     def restored(self) -> NDArray[Any]:
         return self.back

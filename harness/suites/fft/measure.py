@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from statistics import median
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from harness.errors import Unsupported
 from harness.runs.records import Call, Measurement
 from harness.suites.fft import reference
 from harness.suites.fft.transforms import Transform
+from harness.worker.arrays import DeviceArray
 from harness.worker.problem import Problem
 from harness.worker.rig import Rig
 from harness.worker.workload import Budget, Work, Workload, by_clock, measure_on_device, measure_on_host, sample
@@ -33,10 +35,11 @@ class Implementation:
 
 def _budget(t: Transform) -> Budget:
     """A slow transform is steady enough with one sample for each round."""
-    return Budget(0.015, 3 if t.points <= 2**22 else 1, 25)
+    return Budget(0.015, 3 if t.points < 2**22 else 1, 25)
 
 
-def _library(make: Callable[[], Transformer], t: Transform, seed: int, finish: Launch) -> Implementation:
+def _library(make: Callable[[], Transformer], t: Transform, seed: int, rig: Rig | None) -> Implementation:
+    finish = rig.device.finish if rig else lambda: None
     signal, started = reference.signal(t, seed), time.perf_counter()
     engine = make()
     planning = time.perf_counter() - started
@@ -46,9 +49,16 @@ def _library(make: Callable[[], Transformer], t: Transform, seed: int, finish: L
     error = reference.check(engine.spectrum(), t, seed, True)
     planning += by_clock([*engine.inverse, finish])
     result = engine.restored if t.real else engine.spectrum
-    work = Work(
-        [*engine.forward, *engine.inverse], engine.poison, lambda _: reference.check(result(), t, seed, not t.real)
-    )
+
+    def on_host() -> float:
+        return reference.check(result(), t, seed, not t.real)
+
+    def verify(_: bool) -> float:
+        if not rig:
+            return on_host()
+        return DeviceArray(rig, "result", t.dtype, t.points, buffer=engine.result()).verify((t, seed), on_host)
+
+    work = Work([*engine.forward, *engine.inverse], engine.poison, verify)
     return Implementation(work, partial(engine.load, signal), result, planning, error)
 
 
@@ -91,7 +101,7 @@ def on_cpu(rows: list[Measurement], t: Transform, seed: int) -> list[Measurement
     from harness.suites.fft.cpu import CpuFft
 
     seed = reference.seed_from(np.random.default_rng(seed))
-    found = _library(partial(CpuFft, t, rows[0].library), t, seed, lambda: None)
+    found = _library(partial(CpuFft, t, rows[0].library), t, seed, None)
     return _finished(rows, [sample([found.resident], by_clock, _budget(t)).fill(rows[1])], found)
 
 
@@ -102,7 +112,7 @@ def on_device(
     seed, budget = reference.seed_from(rig.rng()), _budget(t)
     with rig.timer.unprofiled():
         if call.library:
-            found = _library(partial(_device_library, rig, t, call.library), t, seed, rig.device.finish)
+            found = _library(partial(_device_library, rig, t, call.library), t, seed, rig)
         else:
             found = _ours(rig, t, ref, choices)
     resident, results = found.resident, list[NDArray[Any]]()
@@ -114,9 +124,12 @@ def on_device(
     repeated = [launch for _ in range(int(whole.work)) for launch in resident.launches]
     launches = [found.upload, *repeated, lambda: results.append(found.download())]
     there_and_back = Work(launches, reset, lambda _: reference.check(results[0], t, seed, not t.real))
+    call = measure_on_host(rig.timer, call, resident, budget)
     measured = [
-        measure_on_host(rig.timer, call, resident, budget),
+        call,
+        measure_on_device(
+            rig.timer, timed, [resident], budget, queueing=3 * median(call.samples) if call.library else 0
+        ),
         measure_on_host(rig.timer, whole, there_and_back, budget),
-        measure_on_device(rig.timer, timed, [resident], budget),
     ]
     return _finished(rows, measured, found)

@@ -24,7 +24,7 @@ from harness.suites.kernels.builtin import DEFAULT, KERNELS, find
 from harness.suites.kernels.measure import measure
 from harness.suites.suite import Step, Suite
 from harness.tuning.choose import calls_of, settle
-from harness.tuning.prebuild import prebuild
+from harness.tuning.prebuild import prebuilding
 from harness.tuning.tuner import extra_seconds
 
 
@@ -101,7 +101,10 @@ class Kernels(Suite):
         return limits.kernel_misfit(side, ref_of(case).benchmark, case.size, case.exact)
 
     def steps(self, cases: Sequence[Case], bench: Bench) -> Iterator[Step]:
-        prebuild(bench, [(ref_of(case), case.size) for case in cases if not case.settings])
+        with prebuilding(bench, [(ref_of(case), case.size) for case in cases if not case.settings]):
+            yield from self._tuned(cases, bench)
+
+    def _tuned(self, cases: Sequence[Case], bench: Bench) -> Iterator[Step]:
         done: list[Case] = []
         for number, asked in enumerate(cases):
             ref = ref_of(asked)

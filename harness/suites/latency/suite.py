@@ -12,7 +12,8 @@ from harness.suites.latency.measure import FRESH, FRESH_SIZE, IDLE, IDLE_SECONDS
 from harness.suites.suite import Step, Suite
 
 LAUNCHES = 1000
-TRACED_ROUNDS = 4
+IDLE_LAUNCHES = 60  # in each round
+TRACED_ROUNDS = 3
 GPU_CLOCK = "GPU clock"
 STAMPED_BY = {"cuda": "CUPTI", "opencl": "OpenCL events"}
 
@@ -80,7 +81,13 @@ class Latency(Suite):
                 else:
                     # Warm launches are cheap, and more of them span more of the host's moods.
                     warm = side.kind == "gpu" and not rows[0].variant
-                    yield Step(lane, measure.pinned, rows, (function, source, LAUNCHES if warm else count), 30)
+                    yield Step(
+                        lane,
+                        measure.pinned,
+                        rows,
+                        (function, source, LAUNCHES if warm else IDLE_LAUNCHES if rows[0].variant == IDLE else count),
+                        30,
+                    )
             if not gpu_clock:
                 rows = blanks("", GPU_CLOCK, ["call_to_start"])
                 yield Step(
