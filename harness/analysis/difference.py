@@ -86,13 +86,16 @@ def weigh(f: Figure, base: Figure, threshold: float = math.inf) -> Difference:
     top, bottom = (base, f) if f.is_time else (f, base)
     above, below = (Estimate(x.value, x.spread, x.rounds) for x in (top, bottom))
     scatter = max(f.scatter, base.scatter, key=LUCK.__getitem__)
-    floor = min(FLOORS[scatter], threshold) + method_error(f, base)
+    error = method_error(f, base)
+    floor, band = min(FLOORS[scatter], threshold) + error, min(SAME * FLOORS[scatter], threshold) + SAME * error
     # A few rounds that scatter give a wide interval, and one gives none. The extreme rounds still bound the ratio.
     luck = LUCK[scatter] ** (1 / max(1, min(f.rounds, base.rounds)))
     least, most = top.lowest / bottom.highest / luck, top.highest / bottom.lowest * luck
 
     def within(alpha: float) -> Interval:
         value, low, high = ratio(above, below, alpha)
+        if scatter == "unsteady" and least > 0:
+            return Interval(value, least, most)
         return Interval(
             value, least if math.isnan(low) else max(low, least), most if math.isnan(high) else min(high, most)
         )
@@ -102,8 +105,10 @@ def weigh(f: Figure, base: Figure, threshold: float = math.inf) -> Difference:
         return Difference("faster" if sure.value > 1 else "slower", sure, likely)
     if min(f.rounds, base.rounds) < 2:
         return Difference("rough", sure, likely, ["no interval: a single measurement, so the difference may be noise"])
-    same = 1 / (1 + SAME * floor) < likely.low and likely.high < 1 + SAME * floor
-    return Difference("same" if same else "noisy", sure, likely)
+    if not (1 / (1 + band) < likely.low and likely.high < 1 + band):
+        return Difference("noisy", sure, likely)
+    apart = max(likely.low, 1 / likely.high) > 1 + FLOORS[scatter]
+    return Difference("same", sure, likely, ["the difference is within the method's own error"] if apart else [])
 
 
 def difference(f: Figure, base: Figure) -> Difference:

@@ -55,9 +55,10 @@ def _over_runs(figures: list[Figure]) -> Figure:
         return replace(failed[-1], reason=f"{len(failed)} of {len(figures)} runs: {failed[-1].reason}")
     good = [f for f in figures if f.ok]
     last = (good or figures)[-1]
-    values = [f.value for f in good if not unlike(f, last)]
-    if len(values) < ENOUGH_RUNS:
+    alike = [f for f in good if not unlike(f, last)]
+    if len(alike) < ENOUGH_RUNS:
         return last
-    middle = estimate(values)
+    middle = estimate([f.value for f in alike])
     found = middle._asdict() | interval(middle)._asdict()
-    return replace(last, **found, lowest=min(values), highest=max(values), peak_share=middle.value / last.peak)
+    found |= {"lowest": min(f.lowest for f in alike), "highest": max(f.highest for f in alike)}
+    return replace(last, **found, peak_share=middle.value / last.peak)

@@ -109,14 +109,18 @@ def _outcome(f: Figure, rounds: list[Measurement]) -> Figure:
     limit = VERY_SLOW[f.scatter]
     slow = [sum(t > limit * usual for t in m.samples) for usual, m in zip(medians, good, strict=True)]
     bound_us = max((m.bound_us for m in good if m.bound_us is not None), default=math.nan)
-    middle = estimate(values)
+    middle, ends = estimate(values), values
+    if f.noise == "unsteady":
+        # These flip between moods of the host, each of which can last a whole run. The samples show both.
+        every = sorted(in_unit(t, m.work, m.unit) for m in good for t in m.samples)
+        ends = [*values, every[len(every) // 10], every[-1 - len(every) // 10]]
     f = replace(
         f,
         **middle._asdict() | interval(middle)._asdict(),
         status="ok",
         reason=good[0].reason,
-        lowest=min(values),
-        highest=max(values),
+        lowest=min(ends),
+        highest=max(ends),
         samples=sum(len(m.samples) for m in good),
         slow=sum(slow),
         slow_share=median(count / len(m.samples) for count, m in zip(slow, good, strict=True)),

@@ -33,7 +33,7 @@ def run_sums(n: int) -> NDArray[np.float64]:
 
 def _data(n: int, rng: np.random.Generator) -> dict[str, Any]:
     scale = np.float32(rng.uniform(1, 4))
-    return {"sums": float(scale) * run_sums(n), "scale": scale, "n": n}
+    return {"sums": lambda: float(scale) * run_sums(n), "scale": scale, "n": n}
 
 
 def _declare(
