@@ -15,8 +15,8 @@ extern "C" __global__ void fingerprint(const uint4 *data, uint *sums, u64 n, uin
     uint sum = 0;
     for (uint k = 0; k < each && i < n; k++, i += blockDim.x) {
         const uint4 x = data[i];
-        sum += mix(x.x + (uint)i * 0x9E3779B1u) + mix(x.y + (uint)i * 0x85EBCA77u);
-        sum += mix(x.z + (uint)i * 0xC2B2AE3Du) + mix(x.w + (uint)i * 0x27D4EB2Fu);
+        sum += mix(x.x + ~(uint)i * 0x9E3779B1u) + mix(x.y + ~(uint)i * 0x85EBCA77u);
+        sum += mix(x.z + ~(uint)i * 0xC2B2AE3Du) + mix(x.w + ~(uint)i * 0x27D4EB2Fu);
     }
     atomicAdd(sums + (blockIdx.x * blockDim.x + threadIdx.x) % 256, sum);
 }
