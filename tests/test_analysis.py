@@ -8,7 +8,7 @@ from harness.analysis import findings, soak
 from harness.analysis.breakeven import break_evens
 from harness.analysis.sides import pairs
 from harness.analysis.stats import estimate, interval
-from harness.analysis.table import summarize
+from harness.analysis.table import figures_of
 from harness.runs.records import Measurement, Sensors, Soak
 
 
@@ -19,32 +19,32 @@ def test_the_interval_covers_the_true_median_as_often_as_it_says():
 
 
 @pytest.mark.parametrize(
-    ("opencl", "how", "differs"),
+    ("opencl", "how", "word"),
     [
-        (Figure(value=970), {}, True),
-        (Figure(value=995), {}, False),
-        (Figure(value=970), {"noise": 0.05}, False),
-        (Figure(value=970), {"rounds": 1}, None),
-        (Figure(value=500, method="host clock"), {}, None),
-        (Figure(value=500, size=2**20), {}, None),
+        (Figure(value=970), {}, "faster"),
+        (Figure(value=995), {}, "same"),
+        (Figure(value=970), {"noise": 0.05}, "noisy"),
+        (Figure(value=970), {"rounds": 1}, "rough"),
+        (Figure(value=500, method="host clock"), {}, ""),
+        (Figure(value=500, size=2**20), {}, ""),
     ],
 )
-def test_a_difference_is_shown_only_when_real(tmp_path, opencl, how, differs):
+def test_a_difference_is_shown_only_when_real(tmp_path, opencl, how, word):
     opencl.backends = ["opencl"]
-    assert pairs(summarize(write_run(tmp_path, [Figure(backends=["cuda"]), opencl], **how)))[0].differs is differs
+    assert pairs(figures_of(write_run(tmp_path, [Figure(backends=["cuda"]), opencl], **how)))[0].difference.word == word
 
 
 def test_a_difference_within_the_timers_own_error_is_none(tmp_path):
-    figures = [
-        Figure("fft", us, "us", backends=[api], fields={"bound_us": 0.25}) for api, us in (("cuda", 3), ("opencl", 3.1))
-    ]
-    assert pairs(summarize(write_run(tmp_path, figures)))[0].differs is False
+    times = {"cuda": 3, "opencl": 3.1}
+    figures = [Figure("mine", us, "us", backends=[api], fields={"bound_us": 0.25}) for api, us in times.items()]
+    found = pairs(figures_of(write_run(tmp_path, figures)))[0].difference
+    assert found.word == "same" and "the method's own error" in found.notes[0]
 
 
 def test_one_wrong_round_fails_the_figure(tmp_path):
     run = write_run(tmp_path, [Figure(backends=["cuda"])])
     run.all(Measurement)[3].status = "wrong"
-    [row] = summarize(run).itertuples()
+    [row] = figures_of(run)
     assert row.status == "wrong" and np.isnan(row.value) and findings.failed(run)
 
 
@@ -54,16 +54,16 @@ def test_flags_and_work_for_each_watt(tmp_path):
     hot = {"sensors": Sensors(clock_mhz=900, throttle=("heat",))}
     figures = [Figure("plain", watts=250, fields={"footprint": 2**29}), Figure("hot", fields=hot)]
     figures += [Figure("cached", 4500, fields={"footprint": 2**24})]
-    table = summarize(write_run(tmp_path, figures, cards=[card], noise=0))
-    assert table["flags"].tolist() == ["", "throttled (heat)", "above peak; fits in cache"]
-    assert (table.per_watt[0], table.peak_share[0], table.clock_mhz[1]) == (4, 0.25, 900)
+    table = figures_of(write_run(tmp_path, figures, cards=[card], noise=0))
+    assert [f.flags for f in table] == ["", "throttled (heat)", "above peak; fits in cache"]
+    assert (table[0].per_watt, table[0].peak_share, table[1].clock_mhz) == (4, 0.25, 900)
 
 
 def test_a_delay_longer_than_the_kernel_is_pointed_out(tmp_path):
     def said(delay):
         times = {"queued_to_start": delay, "start_to_end": 2000}
-        figures = [Figure("latency", us, "us", metric, 0, "fresh buffers") for metric, us in times.items()]
-        return " ".join(findings.observations(summarize(write_run(tmp_path, figures, noise=0))))
+        figures = [Figure("latency", us, "us", metric, 1024, "fresh buffers") for metric, us in times.items()]
+        return " ".join(findings.observations(figures_of(write_run(tmp_path, figures, noise=0))))
 
     assert "waits 7000.0 us to start, longer than the 2000.0 us" in said(7000) and said(10) == ""
 
@@ -76,7 +76,7 @@ def test_the_break_even_is_against_the_fastest_cpu_library(tmp_path):
 
     figures = [*rows("cpu", "slow", "call", [999, 999, 9999, 99999]), *rows("cpu", "fast", "call", [5, 50, 500, 5000])]
     figures += [*rows("cuda", "", "call", [20, 20, 30, 90]), *rows("cuda", "", "end_to_end", [90, 99, 300, 6000])]
-    [found] = break_evens(summarize(write_run(tmp_path, figures)))
+    [found] = break_evens(figures_of(write_run(tmp_path, figures)))
     assert str(found).endswith("clearly beats the CPU from 64x64 up; with transfers, at 256x256")
 
 

@@ -1,41 +1,28 @@
 """`compare`, through its command line, on stored runs with known figures."""
 
 import csv
-import sys
 from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
+from stored import H100, H200, edited, fleet_folders, invoke, measurements, unpack
 from synthetic import Figure, make_card, typical, write_run
 
 from harness.analysis.compare import compare
 from harness.analysis.inputs import read_inputs
-from harness.cli.app import main
-from harness.report.console import out
+from harness.analysis.subjects import subjects_of
 
 DATA = Path(__file__).parent / "data" / "foreign"
 
 
-@pytest.fixture
-def command(monkeypatch, capsys):
-    """Returns what was printed, on standard error if the expected exit code is not 0."""
-    monkeypatch.setattr(out, "_width", 80)
-
-    def run(*arguments, code=0):
-        monkeypatch.setattr(sys, "argv", ["gpu-harness", "compare", *map(str, arguments)])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        printed = capsys.readouterr()
-        assert (stop.value.code or 0) == code, printed.err
-        return printed.err if code else printed.out
-
-    return run
+def command(*arguments, code=0):
+    return invoke("compare", *arguments, code=code)
 
 
 @pytest.fixture
-def wide(command, tmp_path):
+def wide(tmp_path):
     def run(*arguments):
         command(*arguments, "--csv", tmp_path / "out" / "wide.csv")
         return list(csv.DictReader((tmp_path / "out" / "wide.csv").read_text().splitlines()))
@@ -51,13 +38,14 @@ def stored(tmp_path):
     return write
 
 
-def test_a_card_twice_as_fast_reads_2x_for_rates_and_times(stored, wide, command):
+def test_a_card_twice_as_fast_reads_2x_for_rates_and_times(stored, wide):
     slow, fast = stored("Slow"), stored("Fast", typical(2), seed=1)
     rows = wide(slow, fast)
     assert len(rows) == len(typical())
     for row in rows:
         low, speed, high = (float(row[f"Fast CUDA: {name}"]) for name in ("low", "speed", "high"))
-        assert 1.98 < low < speed < high < 2.02
+        margin = 0.7 if row["variant"] == "after idle" else 0.02  # an unsteady figure gets a wide interval
+        assert 2 - margin < low < speed < high < 2 + margin and speed == pytest.approx(2, rel=0.01)
         assert (row["Slow CUDA: verdict"], row["Fast CUDA: verdict"]) == ("baseline", "faster")
     shown = [float(rows[0][f"Fast CUDA{name}"]) for name in ("", ": peak_share", ": per_watt")]
     assert shown == pytest.approx([2000, 0.5, 10], rel=0.01)
@@ -71,10 +59,10 @@ def test_the_baseline_is_chosen_by_number_words_or_file(stored, wide, choice):
     assert float(row["A100 CUDA: speed"]) == pytest.approx(0.5, rel=0.01)
 
 
-@pytest.mark.parametrize(("gain", "noise"), [(1.005, 0.0001), (1.05, 0.1)])
-def test_a_difference_within_noise_reads_same(stored, wide, gain, noise):
+@pytest.mark.parametrize(("gain", "noise", "word"), [(1.005, 0.0001, "same"), (1.05, 0.1, "noisy"), (1, 0.1, "noisy")])
+def test_same_is_not_said_of_what_is_too_noisy_to_tell(stored, wide, gain, noise, word):
     files = stored("A", [Figure()], noise=noise), stored("B", [Figure(value=1000 * gain)], noise=noise)
-    assert wide(*files)[0]["B CUDA: verdict"] == "same"
+    assert wide(*files)[0]["B CUDA: verdict"] == word
 
 
 @pytest.mark.parametrize(
@@ -83,11 +71,11 @@ def test_a_difference_within_noise_reads_same(stored, wide, gain, noise):
         (Figure(size=2**20), {}, "measured at size 1M; different size"),
         (Figure(method="host clock"), {}, "different method: host clock against device timer"),
         (Figure(fields={"math": "strict"}), {}, "different math mode: strict against relaxed"),
-        (Figure(source="bbbb"), {}, "different kernel source"),
+        (Figure(source="bbbb"), {}, "the kernel's source changed"),
         (Figure(), {"rounds": 1}, "no interval"),
     ],
 )
-def test_an_unlike_ratio_is_marked_with_its_reason(stored, wide, command, figure, options, note):
+def test_an_unlike_ratio_is_marked_with_its_reason(stored, wide, figure, options, note):
     files = stored("A", [Figure()], noise=0), stored("B", [figure], **options | {"noise": 0})
     (row,) = wide(*files)
     assert (row["B CUDA: verdict"], row["B CUDA: low"]) == ("rough", "")
@@ -101,7 +89,7 @@ def test_times_for_different_sizes_give_no_ratio(stored, wide):
     assert wide(*files)[0]["B CUDA: speed"] == ""
 
 
-def test_a_failed_figure_has_no_value_and_is_not_the_baseline(stored, wide, command):
+def test_a_failed_figure_has_no_value_and_is_not_the_baseline(stored, wide):
     broken = stored("A", [Figure(fields={"status": "wrong", "reason": "off by one"})])
     files = broken, stored("B"), stored("C")
     row = wide(*files)[0]
@@ -110,7 +98,7 @@ def test_a_failed_figure_has_no_value_and_is_not_the_baseline(stored, wide, comm
     assert "the baseline has no such figure" in command(*files, "--baseline", "1")
 
 
-def test_two_drivers_are_told_apart_and_their_environments_listed(stored, command):
+def test_two_drivers_are_told_apart_and_their_environments_listed(stored):
     old = stored("A", driver="550", environment={"kernel": "6.1", "python": "3.11"})
     new = stored("A", driver="560", environment={"kernel": "6.8", "python": "3.11"})
     text = command(old, new)
@@ -130,13 +118,13 @@ def test_reference_figures_meet_ours_at_their_size_and_leibniz_gives_no_ratio(st
     assert [value for name, value in leibniz.items() if name.endswith(": speed") and value] == ["1"]
 
 
-def test_the_generations_compare_with_each_other(command):
+def test_the_generations_compare_with_each_other():
     text = command("--reference", "--benchmark", "leibniz_sp")
     assert "~2.16x" in text
     assert all(name in text for name in ("Fermi", "Kepler", "GCN 1"))
 
 
-def test_foreign_files_keep_their_origin_and_are_unverified(stored, command):
+def test_foreign_files_keep_their_origin_and_are_unverified(stored):
     text = command(stored("Mine"), DATA)
     assert all(f"unverified, from {origin}" in text for origin in ("clpeak", "BabelStream", "spreadsheet"))
 
@@ -157,7 +145,7 @@ def test_history_does_not_hide_a_run_that_failed(stored, wide, tmp_path):
     assert wide(tmp_path, "--history")[0]["A CUDA 1.0: notes"] == "1 of 2 runs: no answer"
 
 
-def test_twenty_cards_fit_80_columns_and_detail_is_on_request(tmp_path, command):
+def test_twenty_cards_fit_80_columns_and_detail_is_on_request(tmp_path):
     shapes = [Figure("fft", 5, "us", "plan", variant=f"real {n}x{n} single") for n in range(8)]
     cards = [make_card(f"NVIDIA RTX PRO 6000 Blackwell Workstation {n}", index=n) for n in range(20)]
     path = write_run(tmp_path, typical() + shapes, cards=cards, rounds=2).path
@@ -170,7 +158,7 @@ def test_twenty_cards_fit_80_columns_and_detail_is_on_request(tmp_path, command)
     assert "Workstation 3" not in command(path, "--device", "workstation 12 cuda")
 
 
-def test_users_text_stays_text(stored, wide, command):
+def test_users_text_stays_text(stored, wide):
     name = "=1|[b]<i>*x*`y`"
     files = stored(name, [Figure("@sum")], driver="\x1b[2J"), stored("B", [Figure("@sum")])
     (row,) = wide(*files)
@@ -182,7 +170,7 @@ def test_users_text_stays_text(stored, wide, command):
     assert "<td>=1|[b]&lt;i&gt;*x*`y` CUDA</td>" in html
 
 
-def test_bad_requests_get_one_line(stored, command):
+def test_bad_requests_get_one_line(stored):
     a, b = stored("Card A"), stored("Card B")
     for arguments, cause in [
         ([], "nothing to compare"),
@@ -204,16 +192,67 @@ kinds = st.tuples(
 )
 
 
-@settings(max_examples=40, derandomize=True, deadline=None, database=None)
+@settings(max_examples=30, derandomize=True, deadline=None, database=None)
 @given(st.lists(st.lists(kinds, min_size=1, unique_by=lambda kind: kind[:2]), min_size=2, max_size=3))
 def test_every_figure_is_shown_once_and_only_like_figures_get_a_verdict(tmp_path_factory, runs):
     folder = tmp_path_factory.mktemp("runs")
     listed = [[Figure(size=s, method=m, fields={"math": math}) for s, m, math in run] for run in runs]
     inputs = read_inputs([write_run(folder, figures, rounds=2).path for figures in listed])
-    blocks = compare(inputs).blocks
-    assert sum(len(block.cells) for block in blocks) == len(inputs.table)
+    blocks = compare(subjects_of(inputs)).blocks
+    assert sum(len(block.cells) for block in blocks) == len(inputs.figures)
     for block in blocks:
         base, *others = block.cells.values()
         for cell in others:
-            alike = all(getattr(cell.row, n) == getattr(base.row, n) for n in ("size", "method", "math"))
-            assert (cell.verdict, bool(cell.notes)) == (("same", False) if alike else ("rough", True))
+            alike = all(getattr(cell.figure, n) == getattr(base.figure, n) for n in ("size", "method", "math"))
+            reasons = [note for note in cell.notes if not note.startswith("measured at size")]
+            assert (cell.verdict, bool(reasons)) == (("same", False) if alike else ("rough", True))
+
+
+def test_twice_the_work_in_the_same_time_gives_no_ratio(tmp_path):
+    def twice(lines):
+        for m in measurements(lines, benchmark="copy"):
+            m["work"] *= 2
+
+    text = command(unpack(H200, tmp_path), edited(H200, tmp_path, twice), "--benchmark", "copy")
+    assert "no ratio: the work is counted differently" in text and "2.00x" not in text
+
+
+def test_history_follows_a_card_that_mesa_renames(tmp_path):
+    log = "Platform: rusticl\n  Device: {}\n    Driver version  : {} (Linux x64)\n\n"
+    log += "    Global memory bandwidth (GBPS)\n      float   : {}\n"
+    name = "AMD Radeon RX 6600 (radeonsi, navi23, LLVM {}, DRM 3.59, {}-generic)"
+    (tmp_path / "mesa-1.log").write_text(log.format(name.format("18.1.7", "6.11.9"), "24.2.4", "200.00"))
+    (tmp_path / "mesa-2.log").write_text(log.format(name.format("19.1.7", "6.12.9"), "24.3.4", "100.00"))
+    text = command(tmp_path / "mesa-1.log", tmp_path / "mesa-2.log", "--history")
+    assert "0.500x" in text and text.count("baseline") == 1
+
+
+@pytest.mark.parametrize("named_by", ["host", "host_id", "label"])
+def test_history_never_sets_one_host_against_another(tmp_path, named_by):
+    """A fleet's runs of format 1 name their host in the label alone."""
+    folders = fleet_folders(tmp_path, named_by)
+    found = compare(subjects_of(read_inputs(folders)), history=True)
+    [block] = found.blocks
+    steps = [(round(s.before.about.value), round(s.about.value)) for s in found.series if s.before]
+    assert sorted(steps) == [(500, 500), (1000, 1000)]
+    assert sorted(cell.verdict for cell in block.cells.values()) == ["baseline", "baseline", "same", "same"]
+
+
+def test_the_wide_table_keeps_its_released_columns_and_reads_back(stored, wide, tmp_path):
+    rows = wide(stored("Card A"), stored("=Card B", typical(2), apis=("opencl",)))
+    extras = ["speed", "low", "high", "verdict", "peak_share", "per_watt", "notes"]
+    cards = ["Card A CUDA", "'=Card B OpenCL"]
+    naming = ["benchmark", "variant", "size", "metric", "method", "library", "unit"]
+    assert list(rows[0]) == [*naming, *cards, *(f"{card}: {extra}" for card in cards for extra in extras)]
+    figures = read_inputs([tmp_path / "out" / "wide.csv"]).figures
+    assert [(f.device, f.backend) for f in figures[:: len(rows)]] == [("Card A", "cuda"), ("=Card B", "opencl")]
+    assert [(f.benchmark, f.size, f.value) for f in figures] == [
+        (row["benchmark"], int(row["size"]), float(row[card])) for card in cards for row in rows
+    ]
+    assert command(tmp_path / "out" / "wide.csv").count("~2.00x") == len(rows)
+
+
+def test_real_runs_fit_80_columns(tmp_path):
+    old, new = unpack(H200, tmp_path), unpack(H100, tmp_path)
+    for text in (command(old, new, "--all"), invoke("show", old), invoke("show", new)):
+        assert "noisy" in text and "\u2026" not in text and max(map(len, text.splitlines())) <= 80

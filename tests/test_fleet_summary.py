@@ -11,34 +11,35 @@ from hypothesis import strategies as st
 from synthetic import Figure, make_card, typical, write_run
 
 from harness.analysis import fleet_outliers
-from harness.analysis.fleet import Host, Reading, assess, exit_code, readings_of
-from harness.analysis.gate import Thresholds
+from harness.analysis.fleet import Host, Reading, assess, exit_code
+from harness.analysis.verdict import Rules
 from harness.errors import InputError
 from harness.fleet.client import Fleet
 from harness.fleet.cluster import connect
 from harness.fleet.folder import Manifest
 from harness.fleet.job import Reply
 from harness.report.terminal.fleet import show_fleet
-from harness.runs.records import Options
+from harness.runs import figure
+from harness.runs.records import DEVICE_TIMER, Options
 
 
 def fleet(out, **given):
-    usual = {"baseline": None, "kernels": (), "budget": 0, "patience": 30, "deadline": 60, "resume": False}
-    return Fleet(Options(names=("memset",)), out, thresholds=Thresholds(), **usual | given)
+    usual = {"baseline": None, "kernels": (), "budget": 0, "silence": 30, "deadline": 60, "resume": False}
+    return Fleet(Options(names=("memset",)), out, rules=Rules(), **usual | given)
 
 
 @pytest.fixture
 def host(tmp_path):
     def make(name, figures, baseline=None, **how):
         run = write_run(tmp_path, figures, seed=name, **how)
-        return assess(str(name), run, baseline and write_run(tmp_path, baseline), Thresholds(), 1, {})
+        return assess(str(name), run, baseline and write_run(tmp_path, baseline), Rules(), {})
 
     return make
 
 
 def found(hosts):
-    rows = fleet_outliers.outliers(fleet_outliers.testable(readings_of(hosts)))
-    return {(row.host, bool(row.doubt)) for row in rows.itertuples()}
+    rows = fleet_outliers.outliers(fleet_outliers.testable(fleet_outliers.peers_of(hosts)))
+    return {(row.reading.host, bool(row.doubt)) for row in rows}
 
 
 def test_a_slow_card_is_named_among_three(host, capsys):
@@ -50,7 +51,7 @@ def test_a_slow_card_is_named_among_three(host, capsys):
 
 
 @pytest.mark.parametrize(
-    ("figure", "how"),
+    ("fields", "how"),
     [
         ({}, {"cards": [make_card("Card B")]}),
         ({}, {"cards": [make_card(driver="2.0")]}),
@@ -61,14 +62,14 @@ def test_a_slow_card_is_named_among_three(host, capsys):
         ({"fields": {"math": "strict"}}, {}),
     ],
 )
-def test_unlike_or_noisy_is_no_outlier(host, figure, how):
+def test_unlike_or_noisy_is_no_outlier(host, fields, how):
     peers = [host(n, [Figure()]) for n in range(5)]
-    assert found([*peers, host(9, [Figure(value=900, **figure)], **how)]) == set()
+    assert found([*peers, host(9, [Figure(value=900, **fields)], **how)]) == set()
 
 
 def test_other_tuning_or_other_work_leaves_it_unconfirmed(host):
     peers, busy = [host(n, [Figure()]) for n in range(5)], make_card()
-    busy.warnings = ["busy with other work"]
+    busy.busy = True
     tuned = host(8, [Figure(value=900, fields={"config": {"GROUP": 64}})])
     assert found([*peers, tuned, host(9, [Figure(value=900)], cards=[busy])]) == {("8", True), ("9", True)}
 
@@ -82,8 +83,9 @@ def test_exactly_the_planted_card_is_found(seed, count, noise, planted):
         for like in "abc":
             speed = math.log(planted if n == 0 else 1) + chance.gauss(0, noise)
             spread = noise * math.sqrt(chance.gammavariate(2, 0.5))
-            figures = math.exp(speed), speed, spread, 5, "", 2, False, ""
-            hosts[-1].readings.append(Reading(str(n), 0, "A", "CUDA", "1", like, like, "GB/s", *figures))
+            values = {"value": math.exp(speed), "lowest": math.exp(speed - spread), "highest": math.exp(speed + spread)}
+            f = figure.Figure(benchmark=like, method=DEVICE_TIMER, spread=spread, rounds=5, **values)
+            hosts[-1].readings.append(Reading(str(n), f, (), 0.015, False))
     assert found(hosts) == (set() if planted == 1 else {("0", False)})
 
 
@@ -138,7 +140,7 @@ def test_bad_input_is_refused_before_connecting(tmp_path):
     write_run(tmp_path / "plain")
     (tmp_path / "fleet.manifest").write_text("{")
     cases = {"runs that `fleet` wrote": {"baseline": tmp_path / "plain"}, "damaged": {"resume": True}}
-    cases |= {"--patience must": {"patience": math.nan}, "--baseline folder": {"baseline": tmp_path}}
+    cases |= {"--patience must": {"silence": math.nan}, "--baseline folder": {"baseline": tmp_path}}
     for message, bad in cases.items():
         with pytest.raises(InputError, match=message):
             fleet(tmp_path, **bad)

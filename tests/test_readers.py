@@ -2,28 +2,36 @@
 
 import csv
 import io
+import re
 from pathlib import Path
 
 import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from stored import H100, H200, invoke, unpack
 from synthetic import Figure, make_card, typical, write_run
 
 from harness.analysis.inputs import read_inputs
-from harness.analysis.table import COLUMNS, summarize
+from harness.analysis.soak import timeline
+from harness.analysis.table import figures_of, frame
 from harness.errors import InputError
 from harness.importers.rows import parse_unit
 from harness.report.csv import write_csv
+from harness.runs.records import Soak
+from harness.runs.store import read_run
 
 DATA = Path(__file__).parent / "data" / "foreign"
 HEADER = "device,backend,benchmark,value,unit\n"
 seeded = settings(max_examples=60, derandomize=True, deadline=None, database=None)
 
 
+def load(path):
+    return frame(read_inputs([path]).figures)
+
+
 def figures(path, *names):
-    table = read_inputs([path]).table
-    rows = table.to_dict("records")
+    rows = load(path).to_dict("records")
     outcomes = [round(row["value"], 6) if row["status"] == "unverified" else row["status"] for row in rows]
     return [(*(row[name] for name in names), outcome) for row, outcome in zip(rows, outcomes, strict=True)]
 
@@ -47,7 +55,7 @@ def test_clpeak_1_takes_the_best_width_and_keeps_two_cards_of_one_model_apart():
         (2, "fp32", "throughput", 500),
         (2, "latency", "queued_to_start", "error"),
     ]
-    assert set(read_inputs([DATA / "clpeak-1.log"]).table["driver"]) == {"12.3 (VM)"}
+    assert set(load(DATA / "clpeak-1.log")["driver"]) == {"12.3 (VM)"}
 
 
 @pytest.mark.parametrize("suffix", ["txt", "csv", "json", "xml"])
@@ -153,7 +161,7 @@ def test_a_damaged_file_gives_usable_figures_or_a_message(tmp_path_factory, path
     end = start + data.draw(st.integers(0, 40))
     damaged = text[:start] + data.draw(st.text('",;:<>{}\n\0-e09. ', max_size=6)) + text[end:]
     try:
-        table = read_inputs([saved(tmp_path_factory.getbasetemp(), damaged)]).table
+        table = load(saved(tmp_path_factory.getbasetemp(), damaged))
     except InputError as error:
         assert "figures.csv" in str(error)
     else:
@@ -163,21 +171,47 @@ def test_a_damaged_file_gives_usable_figures_or_a_message(tmp_path_factory, path
 @pytest.mark.parametrize("form", [{}, {"sep": ";", "decimal": ",", "encoding": "utf-8-sig"}])
 def test_our_csv_reads_back_as_its_run(tmp_path, form):
     wrong = Figure("copy", fields={"status": "wrong", "reason": "-1 at index 3"})
-    table = summarize(write_run(tmp_path, [*typical(), wrong], cards=[make_card("=Card")], label="+new"))
+    table = frame(figures_of(write_run(tmp_path, [*typical(), wrong], cards=[make_card("=Card")], label="+new")))
     path = tmp_path / "copy.csv"
     table.to_csv(path, index=False, **form) if form else write_csv(table, path)
-    pd.testing.assert_frame_equal(read_inputs([path]).table, table, check_dtype=False, rtol=1e-6)
+    pd.testing.assert_frame_equal(load(path), table, check_dtype=False, rtol=1e-6)
+
+
+@pytest.mark.parametrize("name", [H200, H100])
+def test_a_real_runs_csv_reads_back_as_its_run(tmp_path, name):
+    path = unpack(name, tmp_path)
+    table = frame(figures_of(read_run(path)))
+    write_csv(table, tmp_path / "copy.csv")
+    pd.testing.assert_frame_equal(load(tmp_path / "copy.csv"), table, check_dtype=False, rtol=1e-6)
+    # A CSV keeps seven digits, which can round the last printed one the other way.
+    copy, run = (re.sub(r"\d", "0", invoke("compare", file, "--all")) for file in (tmp_path / "copy.csv", path))
+    assert copy == run
+
+
+def test_the_released_csv_reads_as_its_run_and_its_columns_keep_their_places(tmp_path):
+    released, table = unpack("h200-format-1.csv", tmp_path / "alone"), load(unpack(H200, tmp_path))
+    columns = released.read_text().partition("\n")[0].split(",")
+    assert len(columns) == 42 and list(table.columns[:42]) == columns
+    columns += ["view", "noise", "headline", "curve", "point", "single", "own_count"]
+    pd.testing.assert_frame_equal(load(released)[columns], table[columns], check_dtype=False, rtol=1e-6)
+    assert "reduction, size 16M" in invoke("compare", released)
+
+
+def test_a_soak_tests_csv_points_to_its_run(tmp_path):
+    run = write_run(tmp_path, [])
+    run.append(Soak(card=0, backend="cuda", seconds=1, exact=1))
+    write_csv(timeline(run), tmp_path / "soak.csv")
+    assert "soak test's timeline" in invoke("compare", tmp_path / "soak.csv", code=2)
 
 
 def test_a_run_counts_once_and_a_folder_may_hold_other_files(tmp_path):
     run = write_run(tmp_path, complete=False)
     twin = run.path.with_suffix(".csv")
-    write_csv(summarize(run), twin)
+    write_csv(frame(figures_of(run)), twin)
     write_run(tmp_path, [])
     (tmp_path / "notes.txt").write_text("remember the fan")
     inputs = read_inputs([twin, tmp_path, run.path])
-    assert list(inputs.table.columns) == list(COLUMNS)
-    assert (len(inputs.table), len(inputs.runs)) == (len(summarize(run)), 2)
+    assert (len(inputs.figures), len(inputs.runs)) == (len(figures_of(run)), 2)
     assert "interrupted" in inputs.warnings[0]
     assert "notes.txt" in inputs.warnings[1]
 

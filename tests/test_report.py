@@ -11,14 +11,15 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
+from stored import H100, H200, fleet_folders, invoke, unpack
 from synthetic import Figure, make_card, typical, write_run
 
 from harness.analysis.inputs import read_inputs
-from harness.analysis.table import summarize
+from harness.analysis.table import figures_of, frame
 from harness.report.csv import write_csv
 from harness.report.page import page as pages
 from harness.report.page.chart import colour
-from harness.runs.records import HOST_CLOCK, Declared, End, Sensors, Soak, Trial
+from harness.runs.records import HOST_CLOCK, End, Sensors, Soak, Trial
 
 FOREIGN = Path(__file__).parent / "data" / "foreign"
 MARKUP = '<script>alert(1)</script> $\\frac{ & "x" 显卡 \x1b'
@@ -68,10 +69,8 @@ def everything(folder, name="Card A", label=""):
         figures += [Figure("fft", 20, "us", "call", *where), Figure("fft", 200, "us", "end_to_end", *where)]
         figures += [Figure("fft", cpu, "us", "call", *where, backends=["cpu"])]
     points = [("roofline", x, "GFLOP/s") for x in (1, 64)] + [("cache_latency", x, "ns") for x in (2**14, 2**24)]
-    figures += [Figure(benchmark, 300, unit, variant=str(x)) for benchmark, x, unit in points]
+    figures += [Figure(benchmark, 300, unit, variant=str(x), case={"x": x}) for benchmark, x, unit in points]
     run = write_run(folder, figures, cards=[make_card(name)], trials=4, label=label, complete=False)
-    for benchmark, x, _ in points:
-        run.append(Declared(benchmark=benchmark, variant=str(x), hashes={}, x=x))
     for second in range(1, 401):
         bad = {"status": "wrong", "wrong": 2, "reason": "bit 3 flipped"} if second > 390 else {}
         sensors = Sensors(temperature_c=50 + second / 10)
@@ -93,13 +92,18 @@ def test_the_command_writes_a_page_and_its_images(cli, tmp_path):
     assert (tmp_path / "pictures" / "01_reduction_16m.svg").read_text(encoding="utf-8") == page.svgs[0]
 
 
-def test_bad_input_gets_one_line(cli, tmp_path):
+def test_bad_input_gets_one_line(tmp_path, monkeypatch):
+    def refusal(*arguments):
+        [line] = invoke("report", *arguments, code=2).splitlines()
+        return line
+
+    monkeypatch.chdir(tmp_path)
     run = write_run(tmp_path, [Figure()])
-    assert "nothing to report" in cli.refuses("report")
-    assert "must end in .html" in cli.refuses("report", run.path, "--out", run.path)
-    assert "cannot read absent.jsonl" in cli.refuses("report", "absent.jsonl")
-    assert "no figures" in cli.refuses("report", write_run(tmp_path, []).path)
-    assert "cannot write" in cli.refuses("report", run.path, "--out", run.path / "page.html")
+    assert "nothing to report" in refusal()
+    assert "must end in .html" in refusal(run.path, "--out", run.path)
+    assert "cannot read absent.jsonl" in refusal("absent.jsonl")
+    assert "no figures" in refusal(write_run(tmp_path, []).path)
+    assert "cannot write" in refusal(run.path, "--out", run.path / "page.html")
 
 
 def test_each_kind_of_data_gets_its_chart(report, tmp_path):
@@ -127,14 +131,14 @@ def test_only_real_differences_between_the_apis_are_named(report, tmp_path):
     write_run(tmp_path, figures + both("math", 2000, 1000, fields={"math": "strict"}))
     page = report()
     found = page.text("findings")
-    assert "Of 3 figures measured alike on both APIs: CUDA is faster in 1; OpenCL is faster in 1; no diff" in found
+    assert "Of 3 figures measured alike on both APIs: CUDA is faster in 1; OpenCL is faster in 1; the same" in found
     assert "fast 16M: CUDA is 1.20 times as fast" in found and "quick 16M: OpenCL is 3.00 times as fast" in found
     assert "different method" in page.chart("timer 16M") and "different math mode" in page.chart("math 16M")
     assert "measured at size 64" in page.chart("sized 16M")
 
 
-def test_one_round_shows_no_difference_and_displaces_no_interval(report, tmp_path):
-    figures = [Figure(value=2000, backends=["cuda"]), Figure(backends=["opencl"])]
+def test_one_round_shows_no_small_difference_and_displaces_no_interval(report, tmp_path):
+    figures = [Figure(value=1200, backends=["cuda"]), Figure(backends=["opencl"])]
     write_run(tmp_path, figures, rounds=1, **on(2))
     assert "on both APIs: 1 measured only once, which cannot tell." in report().text("findings")
     write_run(tmp_path, [Figure(value=50)], noise=0, **on(1))
@@ -151,7 +155,7 @@ def test_regressions_are_found_across_unrelated_runs_and_charted_by_driver(repor
     page = report()
     regressed = page.text("findings").split("What regressed")[1].split("What was wrong")[0]
     assert "CUDA driver 1.0 to 2.0" in regressed and "memset 16M: wrong: as planted" in regressed
-    assert re.search(r"OpenCL reduction 16M: speed -(19|20)\.", regressed)
+    assert re.search(r"OpenCL reduction 16M: slower, speed -(19|20)\.", regressed)
     assert not re.search("copy|fill|triad", regressed)
     assert "1.0 2.0 driver" in page.chart("Card A: reduction 16M") and "wrong" in page.chart("Card A: memset")
     assert "<mark>2.0</mark>" in page.html and "<mark>1.0</mark>" not in page.html
@@ -163,6 +167,22 @@ def test_a_steady_card_has_no_regression_but_its_throttling_is_told(report, tmp_
     page = report()
     assert "No regression was found" in page.text("findings") and "throttled (heat)" in page.text("findings")
     assert "throttled (heat)" in page.chart("reduction") and "Driver history" not in page.sections
+
+
+@pytest.mark.parametrize("named_by", ["host", "label"])
+def test_two_fleet_folders_set_each_host_against_itself(report, tmp_path, named_by):
+    page = report(*fleet_folders(tmp_path, named_by))
+    assert "No regression was found" in page.text("findings") and "Worse" not in page.text("findings")
+    assert all("1.0 2.0 driver" in page.chart(f"Card A, host {host}: reduction") for host in "ab")
+
+
+def test_real_runs_of_both_formats_share_a_page(report, tmp_path, monkeypatch):
+    monkeypatch.setattr(pages, "MOST_OWN", 3)
+    monkeypatch.setattr(pages, "MOST_SHARED", 1)
+    page = report(unpack(H200, tmp_path), unpack(H100, tmp_path))
+    assert page.sections == ["Findings", "Throughput", "Latency", "FFT", "Tuning", "Environments"]
+    assert all(name in page.chart("Launch to completion") for name in ("H100", "H200"))
+    assert "latency round_trip: CUDA is 1.14 times as fast" in page.text("findings")
 
 
 def test_foreign_figures_are_marked(report, tmp_path):
@@ -185,10 +205,12 @@ def test_past_the_limits_each_card_keeps_its_tables(report, tmp_path, monkeypatc
 
 
 def test_a_runs_csv_gives_what_needs_no_samples(report, tmp_path):
-    write_csv(summarize(everything(tmp_path)), tmp_path / "run.csv")
+    write_csv(frame(figures_of(everything(tmp_path))), tmp_path / "run.csv")
     page = report(tmp_path / "run.csv")
     assert page.sections == ["Findings", "Throughput", "Latency", "FFT", "Roofline and caches"]
-    assert "error: memset 16M: log:" in page.text("findings") and "8.0" in page.chart("latency round_trip")
+    assert "error: memset 16M on CUDA and OpenCL: log:" in page.text("findings") and "8.0" in page.chart(
+        "latency round_trip"
+    )
 
 
 def test_a_search_in_which_nothing_worked_is_still_shown(report, tmp_path):

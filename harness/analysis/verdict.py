@@ -17,6 +17,8 @@ Outcome = Literal["broken", "regressed", "incomparable", "inconclusive", "passed
 TWICE = 1.0  # as a threshold
 # A tail has grown if a typical round has this share of very slow samples, and this many times what it had.
 TAIL_SHARE, TAIL_GROWTH, TAIL_CHANCE = 0.01, 3, 0.005
+# A GPU's timer hardly ever sees a very slow launch, which is worth this many samples more in the baseline.
+CALM = 100
 
 
 class Rules(Struct, frozen=True):
@@ -51,8 +53,8 @@ class Judged:
 
     @property
     def verdict(self) -> str:
-        if self.outcome == "passed":
-            return f"{self.word}, within threshold" if self.word in ("slower", "noisy", "rough") else self.word
+        if self.outcome == "passed" and self.word in ("same", "faster"):
+            return self.word
         if self.outcome == "regressed":
             return self.word or "slower tail"
         return f"{self.word}, {self.outcome}" if self.word else self.outcome
@@ -67,14 +69,15 @@ class Judged:
             for f in (self.before, self.after)
         )
         facts = ((name, old.get(name, "?"), new.get(name, "?")) for name in old | new)
-        return ", ".join(f"{name} {a}" + (f" -> {b}" if a != b else "") for name, a, b in facts if a or b)
+        return ", ".join(f"{name} {a}" + (f" -> {b}" if a != b else "") for name, a, b in facts if {a, b} - {"", "0"})
 
 
 def _tail_grew(old: Figure, new: Figure) -> bool:
     # One disturbed round cannot do it, as the share is the median over the rounds.
     if not new.slow_share >= max(TAIL_SHARE, TAIL_GROWTH * old.slow / old.samples):
         return False
-    return bool(bdtrc(new.slow - 1, old.slow + new.slow, new.samples / (old.samples + new.samples)) < TAIL_CHANCE)
+    total = old.samples + new.samples + (CALM if old.scatter == "device" and not old.slow else 0)
+    return bool(bdtrc(new.slow - 1, old.slow + new.slow, new.samples / total) < TAIL_CHANCE)
 
 
 def judge_speed(
@@ -100,13 +103,21 @@ def judge_speed(
     elif revised:
         judged.word, judged.speed = "rough", Interval(found.sure.value, math.nan, math.nan)
         judged.reason = f"{revised}, so only a huge change counts; take a new baseline"
-    elif not lenient and _tail_grew(old, new):
+    elif lenient:
+        if found.word == "slower":
+            judged.reason = "an unsteady figure fails only when it is surely twice as bad"
+    elif _tail_grew(old, new):
         shares = f"{new.slow / new.samples:.1%} of the launches are very slow, against {old.slow / old.samples:.1%}"
         return Judged(card, old, new, "regressed", shares)
-    elif found.word == "rough" and not lenient:
+    elif found.word == "rough":
         judged.outcome, judged.reason = "inconclusive", "one round gives no interval (--quick, or an interrupted run)"
-    elif found.likely.low <= least and not lenient:
+    elif (old.run, old.value, old.spread) == (new.run, new.value, new.spread):
+        # One measurement, given twice: its noise is on both sides alike.
+        judged.word, judged.speed = "same", Interval(1, math.nan, math.nan)
+    elif found.word != "same" and found.likely.low <= least:
         judged.outcome, judged.speed = "inconclusive", found.sure
-    elif found.word in ("slower", "noisy") and not lenient:
+    elif found.word != "faster":
         judged.speed = found.likely
+        if found.word == "slower":
+            judged.reason = "; ".join([*allowed, "slower, but within the threshold"])
     return judged

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option, echo
+from typer import Argument, Option
 
 from harness.errors import InputError
 
@@ -34,7 +34,7 @@ def compare(
     from harness.analysis.inputs import read_inputs
     from harness.analysis.subjects import subjects_of
     from harness.files import spare
-    from harness.report.console import warn
+    from harness.report.console import tell, warn
     from harness.report.csv import write_csv
     from harness.report.terminal import comparison as report
 
@@ -48,6 +48,6 @@ def compare(
         write_csv(report.wide_table(comparison), csv)
     blocks = comparison.blocks if everything or benchmark else analysis.headline(comparison.blocks)
     if markdown:
-        echo(report.markdown(comparison, blocks))
+        tell(report.markdown(comparison, blocks))
     else:
         report.print_comparison(comparison, blocks)

@@ -28,15 +28,16 @@ def _why(j: Judged) -> str:
 def as_junit(check: Check) -> bytes:
     suite = Element("testsuite", name="gpu-harness check")
     namesakes = Counter(card_name for _, card_name in {(j.card.index, j.card.name) for j in check.rows})
+    titles = Counter((j.card.index, j.before.backend, j.before.title) for j in check.rows)
     for j in check.rows:
-        card = f"{j.card.name} #{j.card.index}" if namesakes[j.card.name] > 1 else j.card.name
-        group, title = plain(f"{card}.{j.before.backend}").plain, plain(j.before.title).plain
-        case = SubElement(suite, "testcase", classname=group, name=title)
+        f, card = j.before, f"{j.card.name} #{j.card.index}" if namesakes[j.card.name] > 1 else j.card.name
+        title = f"{f.title} {f.size}" if titles[j.card.index, f.backend, f.title] > 1 else f.title
+        case = SubElement(suite, "testcase", classname=plain(f"{card}.{f.backend}").plain, name=plain(title).plain)
         values = {key: f"{value:.7g}" for key, value in _values(j).items() if value > 0}
         properties = SubElement(case, "properties")
-        for key, value in (values | {"unit": j.before.unit, "verdict": j.verdict}).items():
+        for key, value in (values | {"unit": f.unit, "verdict": j.verdict}).items():
             SubElement(properties, "property", name=key, value=value)
-        figures = [f"{key} {number(float(values[key]))} {j.before.unit}" for key in ("before", "now") if key in values]
+        figures = [f"{key} {number(float(values[key]))} {f.unit}" for key in ("before", "now") if key in values]
         message = plain(f"{j.verdict}: {', '.join(filter(None, [change(j), *figures, _why(j)]))}").plain
         if j.outcome in JUNIT:
             SubElement(case, JUNIT[j.outcome], message=message)

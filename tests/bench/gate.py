@@ -1,63 +1,67 @@
 """How often `check` raises a false alarm, and how often it finds a planted slowdown.
 
-python tests/bench/gate.py BASELINE.jsonl FOLDER [UNCHANGED] [SLOWED]
+python tests/bench/gate.py BASELINE.jsonl FOLDER [COUNT]
 
-Replays the baseline UNCHANGED times, and SLOWED times with 3% more work-groups that repeat the first ones'
-work. Then judges every pair of runs in FOLDER. With no counts it only judges.
+Replays the baseline COUNT times into FOLDER, and then judges every pair of the runs there. With no count it only
+judges. A slowdown is planted in the later run's samples, so its noise is the real run's.
 """
 
 import itertools
-import os
 import sys
 from collections import Counter
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[2]
-sys.path.insert(0, str(ROOT))
+sys.path.insert(0, str(Path(__file__).resolve().parents[2]))
 
-from harness.analysis.gate import Thresholds, judge
+from msgspec.structs import replace
+
+from harness.analysis.gate import judge
+from harness.analysis.verdict import Rules
+from harness.lanes.bench import Progress
 from harness.runner.replay import check_now
-from harness.runner.session import Progress
-from harness.runs.records import DEVICE_TIMER, Measurement
+from harness.runs.records import Measurement
 from harness.runs.store import Run, read_run
 
-SLOWED = {("vector_add", 2**28), ("reduction", 2**28), ("fp32", 2**25)}
+# The benchmark, its metric, the factor on its times, and the rules that should find it.
+PLANTED = [
+    ("vector_add", "bandwidth", 1.01, Rules(0.5)),
+    ("fp32", "throughput", 1.01, Rules(0.5)),
+    ("fft", "device", 1.05, Rules()),
+    ("latency", "round_trip", 1.3, Rules()),
+]
 
 
-def replay(baseline, folder, count):
-    never_retune = Thresholds(1000, 1000)
-    for _ in range(count):
-        check_now(baseline, never_retune, 0, folder, Progress())
+def slowed(run, benchmark, metric, factor):
+    def stretch(r):
+        chosen = isinstance(r, Measurement) and (r.benchmark, r.metric) == (benchmark, metric)
+        return replace(r, samples=[factor * seconds for seconds in r.samples]) if chosen else r
+
+    return Run(run.path, run.header, list(map(stretch, run.records)))
 
 
-def part(run):
-    kept = [r for r in run.records if not isinstance(r, Measurement) or (r.benchmark, r.size) in SLOWED]
-    return Run(run.path, run.header, kept)
+def tell(rows):
+    for (name, verdict), count in sorted(
+        Counter((f"{j.before.api} {j.before.title}", j.verdict) for j in rows).items()
+    ):
+        print(f"  {count:4} {verdict}: {name}")
 
 
-def main(baseline, folder, unchanged=0, slowed=0):
-    baseline, folder = read_run(Path(baseline)), Path(folder)
-    replay(baseline, folder / "unchanged", int(unchanged))
-    os.environ["PYTHONPATH"] = os.pathsep.join([str(Path(__file__).parent / "slowed"), str(ROOT), *sys.path[1:]])
-    replay(part(baseline), folder / "slowed", int(slowed))
+def main(baseline, folder, count=0):
+    baseline, folder, never_retune = read_run(Path(baseline)), Path(folder), Rules(1000, 1000)
+    for _ in range(int(count)):
+        check_now([baseline], never_retune, 0, folder, Progress())
+    runs = {run.header.id: run for run in [baseline, *map(read_run, sorted(folder.glob("*.jsonl")))]}
+    pairs = list(itertools.combinations(runs.values(), 2))
 
-    same = [baseline, *map(read_run, sorted(folder.glob("unchanged/*.jsonl")))]
-    checks = [judge(a, b, Thresholds()) for a, b in itertools.combinations(same, 2)]
-    print(f"{len(checks)} unchanged pairs of {len(same)} runs; exit codes {dict(Counter(c.exit_code for c in checks))}")
-    for name, throughput in (("throughput", True), ("latency, FFT and transfer", False)):
-        rows = [j for c in checks for j in c.rows]
-        rows = [j for j in rows if (j.before.row.method == DEVICE_TIMER and j.before.row.unit != "us") == throughput]
-        print(f"  {name} rows: {dict(Counter(j.verdict for j in rows))}")
-        print("   ", Counter(f"{j.verdict} {j.name}" for j in rows if j.verdict != "same").most_common(12))
-
-    found = Counter()
-    for before, path in itertools.product(same, sorted(folder.glob("slowed/*.jsonl"))):
-        # The whole baseline is judged, so the allowance for the number of rows is that of a real check.
-        for j in judge(before, read_run(path), Thresholds()).rows:
-            if j.speed:
-                found[j.before.row.backend, j.name, j.verdict, f"{j.speed.value - 1:.0%}"] += 1
-    for key, count in sorted(found.items()):
-        print("planted:", *key, f"in {count} pairs")
+    checks = [judge(a, b, Rules()) for a, b in pairs]
+    print(f"{len(pairs)} unchanged pairs of {len(runs)} runs; exit codes {dict(Counter(c.exit_code for c in checks))}")
+    tell(j for c in checks for j in c.rows if j.outcome != "passed")
+    for benchmark, metric, factor, rules in PLANTED:
+        checks = [judge(a, slowed(b, benchmark, metric, factor), rules) for a, b in pairs]
+        rows = [[j for j in c.rows if (j.before.benchmark, j.before.metric) == (benchmark, metric)] for c in checks]
+        found = sum(any(j.outcome == "regressed" for j in own) for own in rows)
+        print(f"{factor - 1:.0%} planted in {benchmark} {metric}: found in {found} of {len(pairs)} pairs")
+        tell(itertools.chain(*rows))
 
 
 if __name__ == "__main__":

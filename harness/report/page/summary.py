@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from harness.analysis import findings, soak
 from harness.analysis.breakeven import break_evens
-from harness.analysis.difference import Word
+from harness.analysis.difference import Word, unlike
 from harness.analysis.regressions import successions
 from harness.analysis.sides import Pair, pairs
 from harness.analysis.subjects import Subject, fullest, grouped
@@ -46,7 +46,8 @@ def _lead(pair: Pair) -> tuple[float, str]:
 
 def _apis(figures: Sequence[Figure]) -> Iterator[Finding]:
     for name, own in grouped(figures, lambda f: f.device).items():
-        if found := [pair for pair in pairs(own) if pair.difference.word and not pair.first.yardstick]:
+        both = (pair for pair in pairs(own) if pair.difference.word and not pair.first.yardstick)
+        if found := [pair for pair in both if not unlike(*pair.figures)]:
             words = Counter(pair.difference.word for pair in found)
             parts = "; ".join(OUTCOMES[word].format(words[word]) for word in OUTCOMES if word in words)
             # Kernels go before the host's overheads, and the larger difference before the smaller.

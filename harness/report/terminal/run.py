@@ -90,6 +90,8 @@ def _delays(benchmark: str, figures: list[Figure]) -> None:
             lines.append([*line, _ratio(pairs(shown)[0])])
     _print([f"{benchmark}, us", ">CUDA", ">p99", ">max", ">OpenCL", ">p99", ">max", ">ratio"], lines)
     say("† The driver's own stamps. Each driver puts them elsewhere, so no ratio.", "dim")
+    if any(f.yardstick for f in figures):
+        say("The host yardstick is fixed work for the host alone, without the driver.", "dim")
     if bounds := [f.bound_us for f in figures if f.bound_us > 0]:
         say(f"Call to start is by the GPU's clock, tied to the host's within {max(bounds):.1f} us.", "dim")
 

@@ -61,7 +61,8 @@ def show_check(check: Check, everything: bool) -> None:
             cells = [f"{name(check, j)}, {j.before.unit}", number(j.before.value), number(j.after.value), change(j)]
             table.add_row(*map(plain, cells), plain(j.verdict.replace(", ", ",\n"), STYLES.get(j.outcome, "")))
     if table.row_count:
-        table.columns[-1].no_wrap = True
+        for column in table.columns[1:]:
+            column.no_wrap = True
         out.print(table)
         say()
 
