@@ -25,6 +25,7 @@ class Lane:
     environment: Mapping[str, str]
     tracing: bool = False
     method: str = DEVICE_TIMER
+    modules: set[str] = field(default_factory=set, init=False)  # for each worker to import while it waits
     strikes: int = field(default=0, init=False)
     given_up: Failure | None = None
     _process: Process | None = field(default=None, init=False, repr=False)
@@ -45,7 +46,7 @@ class Lane:
         if not self.running and not self.given_up:
             self._process = Process({**self.environment, **(self.side.loader if self.side else {})})
             self._open = False
-            self._process.send(START_SECONDS, preload, self.side.backend if self.side else "cpu")
+            self._process.send(START_SECONDS, preload, self.side.backend if self.side else "cpu", sorted(self.modules))
 
     def stop(self) -> None:
         if self._process:

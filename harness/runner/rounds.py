@@ -42,6 +42,8 @@ class Rounds:
     def measure(self, count: int, wanted: Callable[[Task], bool]) -> None:
         first, last = self.done, self.done + count
         lanes = list(dict.fromkeys(task.step.lane for task in self.tasks))
+        for task in self.tasks:
+            task.step.lane.modules.add(task.step.function.__module__)
         turns = [(number, lane) for number in range(first, last) for lane in lanes]
 
         def due(number: int, lane: Lane) -> list[Task]:

@@ -48,10 +48,10 @@ def prebuilding(bench: Bench, problems: Sequence[tuple[Ref, int]]) -> Iterator[N
         workers = []
         with bench.stopwatch.phase("starting workers"):
             for side in sides:
+                bench.lane(side.backend, side).start()
                 builds = _builds(side, bench.options, problems)
                 room = min(side.memory // 2, psutil.virtual_memory().available) // ROOM_EACH
                 count = min(MOST_WORKERS, len(builds) // BUILDS_EACH, min(room, usable_cores() - 2) // len(sides))
-                bench.lane(side.backend, side).start()
                 for number in range(count):
                     workers.append(stack.enter_context(Process({**bench.environment, **side.loader})))
                     workers[-1].send(START_SECONDS, open_rig, side, bench.options)

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from functools import cache, cached_property
 from importlib import import_module
 from typing import Any
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 
 from harness.backends import cupti, driver
 from harness.backends.protocol import Buffer, Kernel, build_options
-from harness.backends.sensors import find_probe
+from harness.backends.sensors import Probe, find_probe
 from harness.declare.benchmark import Benchmark
 from harness.declare.sources import builtin, digest, read_source, with_file_names
 from harness.errors import Failure
@@ -32,9 +33,12 @@ class Rig:
     def __init__(self, side: Side, options: Options) -> None:
         self.side, self.options = side, options
         self.device = driver(side.backend).open_device(side)
-        self.probe = find_probe(side.pci)
         self.kernels: dict[tuple[str, ...], Kernel] = {}
         self.proven: dict[int, bool] = {}  # by an array's bytes, whether its fingerprint shows a change
+
+    @cached_property
+    def probe(self) -> Probe | None:
+        return find_probe(self.side.pci)
 
     @cached_property
     def timer(self) -> Timer:
@@ -96,9 +100,12 @@ class Rig:
 _rig: list[Rig] = []
 
 
-def preload(backend: Backend) -> None:
+def preload(backend: Backend, modules: Sequence[str]) -> None:
     """Import what a worker will need, without touching a device."""
     import_module("scipy.fft" if backend == "cpu" else f"harness.backends.{backend}")
+    for module in modules:
+        with suppress(ImportError):  # the step that needs it reports that
+            import_module(module)
 
 
 def open_rig(side: Side, options: Options, tracing: bool = False) -> None:

@@ -2,11 +2,12 @@
 
 import math
 import zlib
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from harness.suites.fft.transforms import Transform
 from harness.worker.compare import compare
@@ -15,14 +16,22 @@ from harness.worker.scratch import checked_once, once
 PIECE = 2**16
 
 
+def _kept(name: str, t: Transform, seed: int, compute: Callable[[], bytes], dtype: DTypeLike) -> NDArray[Any]:
+    """For the later workers, unless it would fill the temporary folder."""
+    return np.frombuffer(once((name, t, seed), compute) if t.points <= 2**22 else compute(), dtype)
+
+
 def seed_from(rng: np.random.Generator) -> int:
     return int(rng.integers(2**32))
 
 
 @lru_cache(maxsize=1)
 def signal(t: Transform, seed: int) -> NDArray[Any]:
-    parts = np.random.default_rng(seed).random(t.points * (1 if t.real else 2), np.float64 if t.double else np.float32)
-    return (parts - 0.5).view(t.dtype).reshape(t.shape)
+    def compute() -> bytes:
+        count, real = t.points * (1 if t.real else 2), np.float64 if t.double else np.float32
+        return (np.random.default_rng(seed).random(count, real) - 0.5).tobytes()
+
+    return _kept("signal", t, seed, compute, t.dtype).reshape(t.shape)
 
 
 @lru_cache(maxsize=1)
@@ -31,7 +40,7 @@ def spectrum(t: Transform, seed: int) -> NDArray[Any]:
         wide = signal(t, seed).astype(np.result_type(t.dtype, np.float64))
         return (np.fft.rfft2(wide) if t.real else np.fft.fft(wide)).tobytes()
 
-    return np.frombuffer(once((t, seed), compute) if t.points <= 2**22 else compute(), np.complex128)
+    return _kept("spectrum", t, seed, compute, np.complex128)
 
 
 def tolerance(t: Transform, spectrum: bool) -> float:

@@ -16,6 +16,7 @@ from harness.suites.suite import Step, Suite, installed, skipped
 
 CPU_LIBRARIES = {"SciPy, 1 core": "scipy", "SciPy, all cores": "scipy", "FFTW": "pyfftw"}
 LIBRARIES = {"cuda": {"cupy.fft": "cupy"}, "opencl": {"VkFFT": "pyvkfft"}}
+PRELOADED = {"cuda": "cupy.cuda.cufft", "opencl": "pyopencl.array"}  # slow to load, which is no part of planning
 
 
 def blanks(t: Transform, library: str, count: int) -> list[Measurement]:
@@ -90,6 +91,7 @@ class Fft(Suite):
             for lane in bench.lanes:
                 api, misfit = lane.device.backend, self.misfit(case, lane.device)
                 for library in installed(LIBRARIES[api]):
+                    lane.modules.add(PRELOADED[api])
                     rows = blanks(t, library, options.transforms)
                     yield Step(lane, measure.on_device, rows, (t, ref, []), extra, failure=skipped(misfit))
                 misfit = misfit or ("" if t.in_powers_of_two else "our FFT kernels take powers of two only")

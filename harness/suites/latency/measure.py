@@ -32,7 +32,7 @@ IDLE_SECONDS = 0.002
 FRESH_SIZE = 2**18
 BURST = 100
 WARM_UP = 20
-SETTLE_SECONDS = 0.01
+SETTLE_SECONDS = 0.004
 
 Series = Callable[[Rig, list[Measurement], str, int], list[Measurement]]
 

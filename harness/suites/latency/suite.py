@@ -12,7 +12,7 @@ from harness.suites.latency.measure import FRESH, FRESH_SIZE, IDLE, IDLE_SECONDS
 from harness.suites.suite import Step, Suite
 
 LAUNCHES = 1000
-IDLE_LAUNCHES = 60  # in each round
+SLOW_LAUNCHES = 300  # after idle and on fresh buffers, over all rounds
 TRACED_ROUNDS = 3
 GPU_CLOCK = "GPU clock"
 STAMPED_BY = {"cuda": "CUPTI", "opencl": "OpenCL events"}
@@ -70,24 +70,19 @@ class Latency(Suite):
     def steps(self, cases: Sequence[Case], bench: Bench) -> Iterator[Step]:
         [case] = cases
         bench.run.append(case)
-        count = max(-(-LAUNCHES // bench.options.most_rounds), 100)
+        rounds = bench.options.most_rounds
         for lane in bench.lanes:
             side = lane.device
             source, gpu_clock = _source(case, side.backend), "ptx" in side.features
             for function, rows in methods(side.backend, gpu_clock):
+                # On a GPU warm launches are cheap, and more of them span more of the host's moods.
+                total = SLOW_LAUNCHES if rows[0].variant else LAUNCHES
+                count = total if side.kind == "gpu" and not rows[0].variant else max(-(-total // rounds), 60)
                 if function is measure.driver_stamps and side.backend == "cuda":
                     tracer = bench.lane(side.backend, side, tracing=True)
                     yield Step(tracer, measure.pinned, rows, (function, source, count), 30, most_rounds=TRACED_ROUNDS)
                 else:
-                    # Warm launches are cheap, and more of them span more of the host's moods.
-                    warm = side.kind == "gpu" and not rows[0].variant
-                    yield Step(
-                        lane,
-                        measure.pinned,
-                        rows,
-                        (function, source, LAUNCHES if warm else IDLE_LAUNCHES if rows[0].variant == IDLE else count),
-                        30,
-                    )
+                    yield Step(lane, measure.pinned, rows, (function, source, count), 30)
             if not gpu_clock:
                 rows = blanks("", GPU_CLOCK, ["call_to_start"])
                 yield Step(
