@@ -22,11 +22,21 @@ class Command:
         self.folder = folder
         self.env = {"PYTHONPATH": os.pathsep.join([str(ROOT), *sys.path]), "COLUMNS": "80"}
 
+    def environment(self, **env):
+        """None removes a variable."""
+        return {name: str(value) for name, value in (os.environ | self.env | env).items() if value is not None}
+
+    def site(self, code):
+        """An environment in which each Python process runs this code first."""
+        (self.folder / "site").mkdir(exist_ok=True)
+        (self.folder / "site/sitecustomize.py").write_text(code)
+        return {"PYTHONPATH": os.pathsep.join([str(self.folder / "site"), self.env["PYTHONPATH"]])}
+
     def start(self, *args, **env):
         return subprocess.Popen(
             [sys.executable, "-m", "harness", *map(str, args)],
             cwd=self.folder,
-            env=os.environ | self.env | env,
+            env=self.environment(**env),
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,
@@ -40,11 +50,23 @@ class Command:
         assert process.returncode in (code if isinstance(code, tuple) else (code,)), self.output
         return " ".join(self.output.split())
 
+    @property
+    def lines(self):
+        """Of the last output, without warnings: a busy card or host may bring one at any time."""
+        return [line for line in self.output.splitlines() if not line.startswith("warning: ")]
+
     def refuses(self, *args, **env):
         """The one line of a refusal."""
-        line = self(*args, code=2, **env)
-        assert line.startswith("error: ") and self.output.count("\n") == 1
-        return line
+        self(*args, code=2, **env)
+        assert len(self.lines) == 1 and self.lines[0].startswith("error: "), self.output
+        return " ".join(self.lines[0].split())
+
+    def script(self, path, *args, code=0, **env):
+        """The output of a Python script that is to stand alone."""
+        command = [sys.executable, "-I", path, *map(str, args)]
+        done = subprocess.run(command, cwd=self.folder, env=self.environment(**env), capture_output=True, text=True)
+        assert done.returncode == code and "Traceback" not in done.stderr, done.stdout + done.stderr
+        return done.stdout
 
     def newest(self, folder="results"):
         return max((self.folder / folder).glob("*.jsonl"), key=lambda path: path.stat().st_mtime_ns)
@@ -57,6 +79,30 @@ class Command:
 @pytest.fixture
 def cli(tmp_path):
     return Command(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def cpu_alone():
+    """An environment whose only device is the CPU, through the driver that `--device cpu` takes."""
+    from harness.machine import discover, icd, survey
+
+    libraries = list(icd.libraries())
+    listed = discover.ask_each([(icd.alone(library), survey.list_sides, ("opencl",)) for library in libraries])
+    cards = [
+        discover.Card(index=index, name=side.name, kind=side.kind, sides={"opencl": side})
+        for index, answer in enumerate(listed)
+        for side in ([] if isinstance(answer, Exception) else answer[0])
+    ]
+    if not (best := discover.best_cpu(cards)):
+        pytest.skip("needs an OpenCL driver for the CPU")
+    return {"OCL_ICD_VENDORS": libraries[best[0].index], "OCL_ICD_FILENAMES": None, "CUDA_VISIBLE_DEVICES": ""}
+
+
+@pytest.fixture
+def cpu(cli, cpu_alone):
+    """`cli`, for a test that would gain nothing from a GPU."""
+    cli.env |= cpu_alone
+    return cli
 
 
 @pytest.fixture(scope="session")

@@ -47,6 +47,8 @@ cl_int clGetPlatformInfo(cl_platform_id platform, cl_platform_info what, size_t 
 
 cl_int clGetDeviceInfo(cl_device_id device, cl_device_info what, size_t room, void *out, size_t *written)
 {
+    const char *name = getenv("FAULT_NAME");
+    if (name && what == CL_DEVICE_NAME) return answer(name, strlen(name) + 1, out, written);
     if (fault("old")) switch (what) {
         case CL_DEVICE_NAME: TEXT("Redwood");
         case CL_DEVICE_VERSION: TEXT("OpenCL 1.1 simulated");
@@ -95,6 +97,10 @@ cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint 
     REAL(kernel)->clGetKernelInfo(kernel, CL_KERNEL_FUNCTION_NAME, sizeof name, name, NULL);
     REAL(kernel)->clGetKernelWorkGroupInfo(kernel, NULL, CL_KERNEL_LOCAL_MEM_SIZE, sizeof local, &local, NULL);
     forbid(group[0] > 128 || items[0] >> 32 || local > 32 << 10, "room for this launch");
+    /* These report success and run nothing: every launch of `axpy`, or only its fourth. */
+    static int launches;
+    if (!strcmp(name, "axpy") && (fault("norun") || (fault("fourth") && ++launches == 4)))
+        return REAL(queue)->clEnqueueMarkerWithWaitList(queue, waits, after, event);
     while (fault("dead") && !strcmp(name, "copy")) { fclose(fopen(getenv("FAULT_MARK"), "w")); sleep(1); }
     while (fault("dead") && !access(getenv("FAULT_MARK"), F_OK)) sleep(1);
     return REAL(queue)->clEnqueueNDRangeKernel(queue, kernel, dimensions, offset, items, group, waits, after, event);

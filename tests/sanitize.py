@@ -14,62 +14,86 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 import numpy as np
 
 from harness.backends import driver
+from harness.declare.ref import Ref
 from harness.lanes.process import fresh_caches
 from harness.machine import limits
 from harness.runs.records import Options
-from harness.suites import catalog
-from harness.suites.fft import measure as fft
-from harness.suites.fft.stockham import Stockham
+from harness.suites.fft import stockham
 from harness.suites.fft.transforms import parse_shape
 from harness.suites.kernels import memory
+from harness.suites.kernels.builtin import KERNELS
+from harness.suites.offload import kernel as offload
 from harness.suites.soak import measure as soak
-from harness.worker import arrays
-from harness.worker.problem import Problem
+from harness.worker import arrays, problem
 from harness.worker.rig import Rig
 
 PLANTS = {"bounds": ("n / VEC)", "n / VEC + 1)"), "race": ("barrier(CLK_LOCAL_MEM_FENCE);", "")}
 
 
+class Unguarded(arrays.DeviceArray):
+    """Its buffer ends with its last element, so that the checker sees any access beyond."""
+
+    def __init__(self, rig, name, dtype, length, mark=0):
+        super().__init__(rig, name, dtype, length, mark, rig.device.allocate(length * np.dtype(dtype).itemsize))
+
+    def check_guard(self):
+        pass
+
+    def verify(self, what, check):
+        return check()
+
+
 def shortened():
     """The built-ins, with fewer steps where a simulator would take minutes."""
     memory.SWAPS = 4
-    for b in {b.name: b for b in catalog.KERNELS[::-1]}.values():
+    for b in {b.name: b for b in [*KERNELS[::-1], offload.declare()]}.values():
         if b.defines.get("STEPS", 0) > 8:
             b = replace(b, defines=b.defines | {"STEPS": 8}, data=lambda n, rng, b=b: b.data(n, rng, steps=8))
         yield replace(b, defines={"SWAPS": 4}) if b.name == "local_memory" else b
 
 
+def verify(rig, benchmark, size, config):
+    [workload] = problem.Problem(rig, Ref(lambda: benchmark), size).bind(benchmark.calls(rig.side.backend, size, config))
+    workload.reset()
+    for launch in workload.launches:
+        launch()
+    workload.verify(True)
+
+
 def main(api, planted=""):
-    arrays.GUARD_BYTES = 0
+    problem.DeviceArray = soak.DeviceArray = Unguarded
     rig = Rig(driver(api).list_sides()[0][0], Options())
-    catalog.KERNELS[:] = [b for b in shortened() if not planted or b.name == "local_memory"]
-    for b in (b for b in catalog.KERNELS if not limits.lacks(rig.side, b.needs)):
+    for b in shortened():
+        if limits.lacks(rig.side, b.needs) or (planted and b.name != "local_memory"):
+            continue
         if planted:
             b.sources[api] = b.sources[api].replace(*PLANTS[planted])
         for size in (1, 1027, 9001) if b.name != "cache_latency" else (5,):
             configs = [c for c in b.configs(size, rig.side) if c.get("GRAIN", 1) <= 32 and c.get("WG", 1) <= 128]
             for config in (configs[0], configs[-1], configs[len(configs) // 2]):
-                problem = Problem(rig, catalog.Ref(b.name, b.variant), size, rotate=False)
-                [launch] = problem.launches(config)
-                launch()
-                problem.verify([launch])
+                verify(rig, b, size, config)
+    if planted:
+        return
 
     for shape in ("2x2", "8x32", "2:5", "128:3", "2048"):
         transform = parse_shape(shape, False)
-        signal, spectrum = fft._case(transform, 1)
-        engine = Stockham(rig, transform)
-        engine.load(signal)
-        for launch in [*engine.forward, *engine.inverse]:
-            launch()
-        fft.check("the spectrum", engine.spectrum(), spectrum, transform)
+        b = stockham.declare(transform)
+        verify(rig, b, transform.points, b.configs(transform.points, rig.side)[0])
+
+    for count in (1, 1027, 9001):
+        array = Unguarded(rig, "hashed", np.uint32, 4 * count)
+        array.poison()
+        before = rig.fingerprint(array.buffer, array.nbytes)
+        rig.device.write(array.buffer, np.zeros(1, np.uint32), array.nbytes - 4)
+        assert rig.fingerprint(array.buffer, array.nbytes) != before
 
     soak.STEPS = 16
     rig.side.compute_units = 1
     assert soak.Soaker(rig, 16_388, seconds=0).spell(0).status == "ok"
     for stem, entry in (("gate", "gate"), ("clock", "stamp")):
-        buffer = arrays.DeviceArray(rig, "log", np.uint64, 2)
-        buffer.fill(np.zeros(2, np.uint64))
-        launch = rig.device.bind(rig.builtin(stem, entry), (1,), (1,), [buffer.buffer, np.uint32(1)])
+        log = Unguarded(rig, "log", np.uint64, 2)
+        log.fill(np.zeros(2, np.uint64))
+        launch = rig.device.bind(rig.builtin(stem, entry), (1,), (1,), [log.buffer, np.uint32(1)])
         launch(), launch(), rig.device.finish()
     print(f"verified on {rig.side.name}")
 

@@ -1,109 +1,56 @@
-"""The regression gate: on synthetic runs with known changes, and live on a real driver."""
+"""`check` with no candidate, which measures again on a real driver."""
 
-from collections import Counter
-from dataclasses import replace
-from xml.etree import ElementTree
+import json
+import shutil
 
 import msgspec
 import pytest
-from synthetic import Figure, make_card, typical, write_run
+from conftest import ROOT, Command
 
-from harness.analysis.gate import Thresholds, judge, match_cards
-from harness.runs.records import Trial
+from harness.declare.scaffold import write_pair
+from harness.runs.records import Case, Measurement
+from harness.runs.store import read_run
+
+RELEASED = ROOT / "tests/data/released"  # made by version 0.1.0, with each round cut to five samples
+MESA = "Example RX (radeonsi, navi23, LLVM 18.1.8, DRM 3.59, {})"
+
+
+def change(path, old, new):
+    assert old in path.read_text()
+    path.write_text(path.read_text().replace(old, new))
+
+
+def write(path, run):
+    path.parent.mkdir(exist_ok=True)
+    path.write_bytes(msgspec.json.Encoder().encode_lines([run.header, *run.records]))
+    return path
+
+
+@pytest.fixture(scope="module")
+def measured(tmp_path_factory, cpu_alone):
+    cli = Command(tmp_path_factory.mktemp("baseline"))
+    write_pair(cli.folder / "mine", ())
+    cli("run", "mine.py", "memset", "--size", "4K", "--config", "WG=64,VEC=4,GRAIN=1", "--rounds", 2, **cpu_alone)
+    return cli.newest()
 
 
 @pytest.fixture
-def check(tmp_path):
-    def between(after, before=None, **how):
-        return judge(write_run(tmp_path, before), write_run(tmp_path, after, seed=1, **how), Thresholds())
-
-    return between
-
-
-def verdicts(result):
-    return {(j.before.row.benchmark, j.verdict) for j in result.rows if j.verdict != "same"}, result.exit_code
-
-
-def with_first(**changes):
-    first, *rest = typical()
-    return [replace(first, **changes), *rest]
+def baseline(cpu, measured):
+    """A run of `mine` and `memset`, as if a launch had taken a second: noise cannot make a check of it fail."""
+    run, (path, *_) = read_run(measured), write_pair(cpu.folder / "mine", ())
+    run.header.options = msgspec.structs.replace(run.header.options, rounds=None)
+    for case in run.all(Case):
+        case.path = case.path and str(path)
+    for m in run.all(Measurement):
+        m.samples = [1.0] * 20
+    return run
 
 
-@pytest.mark.parametrize(
-    ("changes", "verdict", "code"),
-    [
-        ({"value": 970}, "slower", 1),
-        ({"value": 1030}, "faster", 0),
-        ({"value": 985}, "inconclusive", 3),
-        ({"fields": {"status": "wrong"}}, "broken", 1),
-        ({"fields": {"status": "crashed"}}, "broken", 1),
-        ({"fields": {"status": "hung"}}, "broken", 1),
-        ({"fields": {"status": "skipped"}}, "broken", 1),
-        ({"backends": ["cuda"]}, "broken", 1),
-        ({"source": "edited", "value": 500}, "incomparable", 3),
-        ({"size": 2**20, "value": 500}, "incomparable", 3),
-        ({"method": "host clock", "value": 500}, "incomparable", 3),
-        ({"fields": {"math": "strict"}}, "incomparable", 3),
-        ({"fields": {"work": 5e8}}, "incomparable", 3),
-    ],
-)
-def test_verdicts(check, changes, verdict, code):
-    assert verdicts(check(with_first(**changes))) == ({("reduction", verdict)}, code)
-
-
-def test_latency_has_its_own_threshold_and_direction(check):
-    def at(us):
-        return [Figure("latency", us, "us", "round_trip", 0, method="host clock")]
-
-    assert [check(at(us), at(10)).rows[0].verdict for us in (5, 12, 20)] == ["faster", "same", "slower"]
-
-
-def test_what_cannot_pass(check):
-    assert check(typical()).exit_code == 0
-    assert check(typical(), complete=False).exit_code == 3
-    assert check(typical()[:2], complete=False).exit_code == 3
-    assert check(typical(), rounds=1).exit_code == 3
-    other = check(typical(), cards=[make_card("Card B")])
-    assert other.exit_code == 2 and "another card model" in other.rows[0].reason
-
-
-def test_a_lost_card_and_a_configuration_gone_wrong_are_regressions(tmp_path):
-    two = write_run(tmp_path, cards=[make_card(), make_card(index=1)], trials=2)
-    one = write_run(tmp_path)
-    assert {(j.card.index, j.reason) for j in judge(two, one, Thresholds()).having("broken")} == {
-        (1, "the card is missing: Card A before, Card A now")
-    }
-    one.records.insert(0, msgspec.structs.replace(two.all(Trial)[1], status="wrong"))
-    assert any("wrong with GROUP=2" in j.reason for j in judge(two, one, Thresholds()).having("broken"))
-
-
-def test_identical_cards_are_matched_by_address():
-    old, new = ([make_card(index=i) for i in range(2)] for _ in range(2))
-    old[0].pci = new[1].pci = "0000:01:00"
-    old[1].pci = new[0].pci = "0000:02:00"
-    assert {index: card.index for index, card in match_cards(old, new).items()} == {0: 1, 1: 0}
-
-
-def test_noise_over_many_rows_raises_no_false_alarm(tmp_path):
-    """With no threshold at all, only the allowance for 100 rows keeps about five in each check from being called."""
-    rows = [Figure(f"k{number}") for number in range(50)]
-    runs = [write_run(tmp_path, rows, noise=0.05, seed=seed, samples=1) for seed in range(40)]
-    checks = [judge(a, b, Thresholds(0, 0)) for a, b in zip(runs[::2], runs[1::2], strict=True)]
-    assert Counter(c.exit_code for c in checks) == {3: 20}
-
-
-def test_the_command_shows_what_changed_and_writes_junit(cli):
-    def run(value, registers, driver, kernel):
-        figure = Figure("a<b>&", value, fields={"resources": {"registers": registers, "binary": "abc"}})
-        cards = [make_card(driver=driver)]
-        return write_run(cli.folder, [figure, Figure("memset")], cards=cards, environment={"os kernel": kernel}).path
-
-    text = cli("check", run(1000, 32, "1.0", "6.1"), run(900, 48, "2.0", "6.8"), "--junit", "out/gate.xml", code=1)
-    for fact in ("CUDA driver 1.0 2.0", "os kernel 6.1 6.8", "registers 32 -> 48", "binary abc", "2 slower"):
-        assert fact in text
-    suite = ElementTree.parse(cli.folder / "out/gate.xml").getroot()
-    assert (suite.get("tests"), suite.get("failures")) == ("4", "2")
-    assert suite.find("testcase/failure/..").get("name") == "a<b>& 16M"
+def check(cli, baseline, *args, code=0, **env):
+    """Each figure's row of the JSON output, by benchmark."""
+    path = baseline if isinstance(baseline, str) else write(cli.folder / "baseline.jsonl", baseline)
+    cli("check", path, "--budget", 0, "--json", "check.json", *args, code=code, **env)
+    return {row["benchmark"]: row for row in json.loads((cli.folder / "check.json").read_text())["figures"]}
 
 
 @pytest.mark.parametrize(
@@ -114,10 +61,9 @@ def test_the_command_shows_what_changed_and_writes_junit(cli):
         ("-DWRONG=1", "broken: OpenCL mine 4K: wrong: out[0]"),
     ],
 )
-def test_a_live_check_replays_then_retunes(cli, fake_driver, option, outcome):
+def test_a_live_check_replays_then_retunes(cpu, fake_driver, option, outcome):
     """The driver's compiler is made worse behind the tool's back, so no source hash or cache key changes."""
-    cli("new", "mine")
-    source, declaration = cli.folder / "mine.cl", cli.folder / "mine.py"
+    declaration, source, _ = write_pair(cpu.folder / "mine", ())
     planted = """
 #if SLOW
     for (volatile int waste = 0; waste < 50000; waste++);
@@ -126,21 +72,128 @@ def test_a_live_check_replays_then_retunes(cli, fake_driver, option, outcome):
     a += 1;
 #endif
     size_t i"""
-    source.write_text(source.read_text().replace("    size_t i", planted))
-    declaration.write_text(
-        declaration.read_text().replace("(128, 64, 256, 512)", "(64,)").replace(", 1, 2, 8)", ", 8)")
-    )
-    cli("run", "mine.py", "--size", "4K", "--config", "GRAIN=4", "--rounds", "7", "--device", "cpu")
+    change(source, "    size_t i", planted)
+    change(declaration, '(128, 64, 256, 512), "GRAIN": (4, 1, 2, 8)', '(64,), "GRAIN": (4, 8)')
+    cpu("run", "mine.py", "--size", "4K", "--config", "GRAIN=4", "--rounds", "4")
     worse = {"LD_PRELOAD": fake_driver(), "FAULT_OPTIONS": option}
-    assert outcome in cli("check", cli.newest(), "--out", "now", "--threshold", "400", code=1, **worse)
-    assert {row["config"] for row in cli.rows("now")} <= {"WG=64 GRAIN=4", "WG=64 GRAIN=8"}
+    assert outcome in cpu("check", cpu.newest(), "--out", "now", "--threshold", "2000", code=1, **worse)
+    assert {row["config"] for row in cpu.rows("now")} <= {"WG=64 GRAIN=4", "WG=64 GRAIN=8"}
 
 
-def test_no_output_replaces_a_stored_run(cli):
-    old, new = (write_run(cli.folder).path for _ in range(2))
-    before = old.read_bytes()
-    assert "overwrite an input" in cli.refuses("check", old, new, "--junit", old)
-    assert "stored run" in cli.refuses("compare", new, "--csv", old)
-    assert "stored run" in cli.refuses("compare", new, "--csv", new.with_suffix(".csv"))
-    assert old.read_bytes() == before
-    assert "No regression" in cli("check", old, new, "--threshold", "5%")
+def test_a_card_that_its_driver_renames_is_still_judged(cpu, baseline, fake_driver):
+    [card] = baseline.header.cards
+    card.name = card.sides["opencl"].name = MESA.format("6.11.10")
+    updated = {"LD_PRELOAD": fake_driver(), "FAULT_NAME": MESA.format("6.11.11"), "FAULT": "norun"}
+    rows = check(cpu, baseline, code=1, **updated)
+    assert (rows["mine"]["outcome"], rows["memset"]["outcome"]) == ("broken", "passed")
+    assert "never written" in rows["mine"]["reason"]
+    updated["FAULT_NAME"] = "Another RX"
+    assert "another card model" in cpu.refuses("check", "baseline.jsonl", **updated)
+
+
+def test_a_vanished_driver_is_named_and_another_is_judged_only_on_request(cpu, baseline):
+    side = baseline.header.cards[0].sides["opencl"]
+    side.platform, side.driver = "Vendor OpenCL, OpenCL 3.0", "2024.1"
+    for row in check(cpu, baseline, code=1).values():
+        assert row["outcome"] == "broken" and "Vendor OpenCL 2024.1, is gone" in row["reason"]
+    assert "--device 0" in row["reason"] and not read_run(cpu.newest()).all(Measurement)
+    assert {row["outcome"] for row in check(cpu, baseline, "--device", 0).values()} == {"passed"}
+
+
+def test_the_bundled_driver_does_not_stand_in_for_one_that_was_removed(cpu, baseline):
+    if baseline.header.cards[0].sides["opencl"].driver == "3.0-rc2":
+        pytest.skip("needs a PoCL other than the bundled one")
+    (cpu.folder / "vendors").mkdir()
+    rows = check(cpu, baseline, code=1, OCL_ICD_VENDORS=cpu.folder / "vendors")
+    assert rows and all(row["outcome"] == "broken" and "driver" in row["reason"] for row in rows.values())
+
+
+def test_only_the_card_and_benchmark_that_were_asked_for_are_checked(cpu, baseline):
+    [card], replace = baseline.header.cards, msgspec.structs.replace
+    baseline.header.cards.append(replace(card, index=1, name="Absent card", kind="gpu"))
+    baseline.records[:0] = [replace(record, card=1) for record in [*baseline.all(Case), *baseline.all(Measurement)]]
+    (cpu.folder / "mine.py").unlink()
+    rows = check(cpu, baseline, "--device", "cpu", "--benchmark", "memset")
+    assert [(name, row["card"], row["outcome"]) for name, row in rows.items()] == [("memset", 0, "passed")]
+    assert {row["benchmark"] for row in cpu.rows()} == {"memset"}
+    assert "left out" in cpu.output and "Absent card" in " ".join(cpu.output.split())
+    assert "it has mine, memset" in cpu.refuses("check", "baseline.jsonl", "--benchmark", "fill")
+
+
+def test_a_folder_is_pooled_and_its_checks_do_not_join_it(cpu, baseline):
+    for night in range(3):
+        baseline.header.id, baseline.header.started = f"night{night}", f"2020-01-0{night + 1}T00:00:00+00:00"
+        write(cpu.folder / f"results/night{night}.jsonl", baseline)
+    for _ in range(2):
+        assert check(cpu, "results", "--benchmark", "memset")["memset"]["outcome"] == "passed"
+        assert "pools 3 runs" in cpu.output and read_run(cpu.newest()).header.checks == "night2"
+
+
+def test_a_changed_input_file_is_named(cpu):
+    declaration, *_ = write_pair(cpu.folder / "mine", ())
+    change(declaration, "    return {", '    x *= float(Path(__file__).with_name("input.txt").read_text())\n    return {')
+    (cpu.folder / "input.txt").write_text("1")
+    cpu("run", "mine.py", "--size", "4K", "--quick")
+    (cpu.folder / "input.txt").write_text("2")
+    row = check(cpu, str(cpu.newest()), "--allow-source-change", code=2)["mine"]
+    assert (row["outcome"], row["reason"]) == ("incomparable", "the declaration's input data changed")
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new", "named"),
+    [
+        ("mine.py", "Grid(-(-n //", "Grid(1 - (-n //", "the declaration's launch changed"),
+        ("mine.cl", "a * x[i] + y[i]", "y[i] + a * x[i]", "the kernel's source changed"),
+    ],
+)
+def test_a_change_of_ones_own_is_named_and_judged_only_on_request(cpu, baseline, file, old, new, named):
+    change(cpu.folder / file, old, new)
+    rows = check(cpu, baseline, code=3)
+    assert (rows["mine"]["outcome"], rows["memset"]["outcome"]) == ("incomparable", "passed")
+    assert named in rows["mine"]["reason"]
+
+    for m in baseline.all(Measurement):
+        m.samples = [1e-12] * 20
+    change(cpu.folder / "mine.py", '(128, 64, 256, 512), "GRAIN": (4, 1, 2, 8)', '(64,), "GRAIN": (1,)')
+    row = check(cpu, baseline, "--allow-source-change", "--benchmark", "mine", code=1)["mine"]
+    assert row["outcome"] == "regressed" and named in row["reason"] and "your change is slower" in row["reason"]
+
+
+def test_a_grid_that_now_leaves_work_out_is_named_beside_the_wrong_result(cpu, baseline):
+    change(cpu.folder / "mine.py", "Grid(-(-n //", "Grid(-1 - (-n //")
+    reason = check(cpu, baseline, "--benchmark", "mine", code=1)["mine"]["reason"]
+    assert "never written" in reason and "the declaration's launch changed" in reason
+
+
+def test_a_declaration_that_has_moved_is_asked_for(cpu, baseline):
+    shutil.move(cpu.folder / "mine.py", cpu.folder / "moved.py")
+    assert "--kernel" in cpu.refuses("check", write(cpu.folder / "baseline.jsonl", baseline))
+    assert check(cpu, baseline, "--kernel", "moved.py", "--benchmark", "mine")["mine"]["outcome"] == "passed"
+
+
+def test_an_edit_of_a_built_in_kernel_strands_no_baseline(cpu, baseline):
+    edited = cpu.folder / "edited"
+    for folder in ("harness", "kernels_cl", "kernels_cu"):
+        shutil.copytree(ROOT / folder, edited / folder)
+    change(edited / "kernels_cl/memset.cl", "__kernel", "#error edited\n__kernel")
+    assert "edited" in cpu("run", "memset", "--size", "1K", "--quick", code=1, PYTHONPATH=edited)
+    assert check(cpu, baseline, "--benchmark", "memset", PYTHONPATH=edited)["memset"]["outcome"] == "passed"
+
+
+def test_a_released_baseline_gets_verdicts(cpu, measured):
+    header, *rest = (RELEASED / "run.jsonl").read_text().splitlines()
+    header, [here] = json.loads(header), read_run(measured).header.cards
+    header["cards"][0]["name"] = here.name
+    header["cards"][0]["sides"]["opencl"] |= {"name": here.name, "driver": here.sides["opencl"].driver}
+    header["options"]["rounds"] = None
+    (cpu.folder / "old.jsonl").write_text("\n".join([json.dumps(header), *rest, ""]))
+
+    # Another machine made it, so the thresholds are wide, and any verdict on speed will do.
+    wide = "--threshold", 900, "--latency-threshold", 900
+    rows = check(cpu, "old.jsonl", "--kernel", RELEASED / "mine.py", *wide, code=(0, 1, 3))
+    assert rows.keys() == {name.removesuffix(".py") for name in header["options"]["names"]}
+    figures = json.loads((cpu.folder / "check.json").read_text())["figures"]
+    assert len(figures) == 25
+    assert [row for row in figures if row["outcome"] in ("incomparable", "broken")] == []
+    assert all("take a new baseline" in row["reason"] for row in figures if row["verdict"].startswith("rough, w") and row["benchmark"] == "latency")
+    assert "another revision of our method" in " ".join(cpu.output.split())

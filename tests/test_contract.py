@@ -1,29 +1,34 @@
 """The backend protocol and every built-in kernel, on every device present."""
 
 import random
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from devices import rig  # noqa: F401
+from devices import launch, one_round, rig, start  # noqa: F401
 
-from harness.errors import Failure, Unsupported
-from harness.machine import limits
-from harness.runs.records import DEVICE_TIMER, Measurement
-from harness.suites.catalog import DEFAULT_KERNELS, Ref
+from harness.declare.ref import Ref
+from harness.errors import Failure, Unsupported, WrongResult
+from harness.runs.records import DEVICE_TIMER, Case, Sensors
+from harness.suites.kernels.builtin import DEFAULT, built_in
 from harness.suites.offload import measure as offload
+from harness.suites.offload import suite as offload_suite
+from harness.suites.offload.kernel import declare
 from harness.suites.transfer import measure as transfer
-from harness.tuning import search
-from harness.tuning import trials as kernels
+from harness.suites.transfer import suite as transfer_suite
+from harness.tuning import trials
 from harness.worker import arrays
 from harness.worker.arrays import DeviceArray
+from harness.worker.problem import Problem
 
-REFS = [Ref(b.name) for b in DEFAULT_KERNELS]
+REFS = [built_in(b.name) for b in DEFAULT]
 REFS += [
-    Ref("offload"),
-    Ref("cache_bandwidth", "16 KiB"),
-    Ref("cache_latency", "32 KiB"),
-    Ref("roofline", "1 FLOP/byte"),
+    Ref(declare),
+    built_in("cache_bandwidth", "16 KiB"),
+    built_in("cache_latency", "32 KiB"),
+    built_in("roofline", "1 FLOP/byte"),
 ]
+CONFIG = {"WG": 64, "VEC": 4, "GRAIN": 1}
 
 
 def test_bytes_go_there_and_back_at_an_offset(rig):
@@ -50,19 +55,19 @@ def test_a_compile_error_carries_the_compilers_message(rig):
         rig.device.compile(f"{keyword} void k() {{ undeclared_thing = 1; }}", "k", [])
 
 
-@pytest.mark.parametrize("ref", REFS, ids=lambda ref: ref.name)
+@pytest.mark.parametrize("ref", REFS, ids=lambda ref: ref.benchmark.name)
 def test_kernels_are_right_at_awkward_sizes(rig, ref):
     benchmark = ref.benchmark
-    if reason := limits.lacks(rig.side, benchmark.needs):
-        pytest.skip(reason)
-    configs = benchmark.configs(1000, rig.side)
-    chosen = [search.starting_point(benchmark.space, configs)]
-    chosen += random.Random(ref.name).sample(configs, min(len(configs), 4 if rig.side.kind == "gpu" else 1))
+    chosen, configs = [start(rig, benchmark, 1000)], benchmark.configs(1000, rig.side)
+    chosen += random.Random(benchmark.name).sample(configs, min(len(configs), 4 if rig.side.kind == "gpu" else 1))
     verified = 0
     for size in (1, 4099, 70_003):
+        problem = Problem(rig, ref, size)
         for config in chosen:
             try:
-                kernels.verify(rig, ref, size, config)
+                [workload] = problem.bind(benchmark.calls(rig.side.backend, size, config))
+                launch(workload)
+                workload.verify(True)
                 verified += 1
             except Unsupported:
                 assert config is not chosen[0]
@@ -70,10 +75,9 @@ def test_kernels_are_right_at_awkward_sizes(rig, ref):
 
 
 def test_a_measurement_has_samples_and_the_kernels_resources(rig):
-    config = {"WG": 64, "VEC": 4, "GRAIN": 1}
-    blank = Measurement(benchmark="copy", metric="bandwidth", unit="GB/s", size=2**18, config=config)
-    [row] = kernels.measure(rig, [blank], Ref("copy"))
-    assert row.method == DEVICE_TIMER
+    row = one_round(rig, built_in("copy"), 2**18)
+    # Other work on the device can make its timer disagree with the host's clock.
+    assert row.method == rig.timer.method and (row.method == DEVICE_TIMER or rig.side.kind == "gpu")
     assert len(row.samples) >= 3 and min(row.samples) > 0
     assert row.footprint == 8 * 8 * 2**18
     assert len(row.resources["binary"]) == 16
@@ -82,14 +86,72 @@ def test_a_measurement_has_samples_and_the_kernels_resources(rig):
 
 
 @pytest.mark.parametrize("memory", ["pageable", "pinned"])
-def test_transfers_are_verified(rig, monkeypatch, memory):
-    rows = transfer.blanks(100_003, memory, 100_003)
+@pytest.mark.parametrize("lost", ["read", "write"])
+def test_transfers_are_verified(rig, monkeypatch, memory, lost):
+    rows = transfer_suite.blanks(Case(suite="transfer", benchmark="transfer", variant=memory, size=100_003))
     assert all(row.samples for row in transfer.measure(rig, rows))
-    monkeypatch.setattr(rig.device, "read", lambda *args: None)
-    with pytest.raises(Failure, match="was never written"):
+    copy = getattr(rig.device, lost)
+    monkeypatch.setattr(rig.device, lost, lambda buffer, host, *at: host.size == 100_003 or copy(buffer, host, *at))
+    with pytest.raises(WrongResult):
         transfer.measure(rig, rows)
 
 
 def test_offload_times_the_call_and_the_transfers(rig):
-    rows = offload.measure(rig, offload.blanks(5001, {"WG": 64, "VEC": 4, "GRAIN": 1}, transfers=True))
+    calls = declare().calls(rig.side.backend, 5001, CONFIG)
+    rows = offload.measure(rig, offload_suite.blanks(5001, CONFIG, ""), Ref(declare), calls)
     assert [(row.metric, bool(row.samples)) for row in rows] == [("call", True), ("end_to_end", True)]
+
+
+@pytest.fixture
+def sustained(rig, monkeypatch):
+    """Runs `sustain` by a clock that only launches move, each by `takes` seconds, with a sensor that says 50 W."""
+    clock = SimpleNamespace(now=0.0, perf_counter=lambda: clock.now, sleep=lambda seconds: None)
+    monkeypatch.setattr(trials, "time", clock)
+    monkeypatch.setattr(rig, "probe", SimpleNamespace(settle=0.1, read=lambda: Sensors(watts=50)))
+    bind = rig.device.bind
+
+    def sustain(takes, ref=REFS[3], runs=True):
+        def ticking(kernel, groups, size, args):
+            real = bind(kernel, groups, size, args)
+
+            def tick():
+                clock.now += takes
+                return runs and real()
+
+            return tick
+
+        monkeypatch.setattr(rig.device, "bind", ticking)
+        return trials.sustain(rig, ref, 1000, CONFIG, 0.001)
+
+    return sustain
+
+
+def test_sustained_launches_give_their_own_figure_and_the_watts(sustained):
+    assert sustained(0.0011, built_in("copy")) == (pytest.approx(8000 / 0.0011 / 1e9), 50)
+
+
+@pytest.mark.parametrize("takes", [0.0005, 0.002])
+def test_no_power_is_given_for_launches_that_did_other_work_than_was_timed(sustained, takes):
+    with pytest.raises(Unsupported, match="did not do the timed work"):
+        sustained(takes)
+
+
+def test_no_power_is_given_for_a_wrong_result_or_for_state_that_cannot_be_restored(sustained):
+    with pytest.raises(Unsupported, match="the result depends"):
+        sustained(0.001, runs=False)
+    with pytest.raises(Unsupported, match="nothing can be restored"):
+        sustained(0.001, built_in("cache_latency", "32 KiB"))
+
+
+def test_a_real_power_sensor_gives_watts(rig):
+    if not rig.probe or not rig.probe.read().watts:
+        pytest.skip("needs a power sensor")
+    ref, size = built_in("fp32"), 2**24
+    config = start(rig, ref.benchmark, size)
+    seconds = trials.trial(rig, ref, size, config)
+    try:
+        value, watts = trials.sustain(rig, ref, size, config, seconds)
+    except Unsupported as reason:
+        assert "back to back" in str(reason)
+        pytest.skip("the card is busy with other work")
+    assert value > 0 and 1 < watts < 2000

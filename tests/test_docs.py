@@ -8,8 +8,8 @@ import pytest
 import typer
 from conftest import ROOT, Command
 
-from harness.analysis.table import COLUMNS
 from harness.cli.app import app
+from harness.runs.figure import Figure
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -65,4 +65,4 @@ def test_the_walk_through_quotes_the_example():
 
 
 def test_every_column_is_documented():
-    assert set(COLUMNS) <= set(re.findall(r"`(\w+)`", (ROOT / "docs/formats.md").read_text()))
+    assert set(Figure.__struct_fields__) <= set(re.findall(r"`(\w+)`", (ROOT / "docs/formats.md").read_text()))

@@ -1,4 +1,6 @@
 import math
+from contextlib import nullcontext
+from dataclasses import replace
 from importlib.util import find_spec
 
 import numpy as np
@@ -7,18 +9,23 @@ from devices import rig  # noqa: F401
 from hypothesis import given
 from hypothesis import strategies as st
 
+from harness.declare.ref import Ref
 from harness.errors import InputError, Unsupported, WrongResult
-from harness.machine import limits
+from harness.runs.records import Case
 from harness.suites.fft import measure as fft
-from harness.suites.fft import stockham
+from harness.suites.fft import reference, stockham, suite
+from harness.suites.fft.cpu import CpuFft
 from harness.suites.fft.transforms import parse_shape, parse_variant
 
 
-def measure(rig, shape, library="", double=False):
-    transform = parse_shape(shape, double)
-    if reason := limits.transform_misfit(rig.side, transform, True):
+def measure(rig, shape, library="", double=False, sources=None):
+    t = parse_shape(shape, double)
+    if reason := suite.Fft().misfit(Case(suite="fft", benchmark="fft", variant=t.variant), rig.side):
         pytest.skip(reason)
-    return {row.metric: row for row in fft.on_device(rig, fft.blanks(transform, library, 2), transform)}
+    ref = Ref(stockham.declare, (t,), sources or {})
+    configs = [] if library else ref.benchmark.configs(t.points, rig.side)
+    choices = [ref.benchmark.calls(rig.side.backend, t.points, config) for config in configs]
+    return {row.metric: row for row in fft.on_device(rig, suite.blanks(t, library, 2), t, ref, choices)}
 
 
 @pytest.mark.parametrize(
@@ -31,9 +38,12 @@ def test_our_kernels_match_the_reference(rig, shape, double):
     assert rows["end_to_end"].work == 2
 
 
-def test_our_kernels_refuse_other_lengths(rig):
-    with pytest.raises(Unsupported, match="powers of two"):
-        measure(rig, "100x60")
+def test_our_kernels_take_smaller_work_groups_where_they_must(rig, monkeypatch):
+    build = rig.build
+    for limit in (16, 0):
+        monkeypatch.setattr(rig, "build", lambda *args, most=limit: replace(build(*args), max_group_size=most))
+        with nullcontext() if limit else pytest.raises(Unsupported, match="larger work-groups"):
+            assert measure(rig, "64")["device"].samples
 
 
 @pytest.mark.parametrize(("shape", "double"), [("30x45", False), ("1000:3", True)])
@@ -44,32 +54,51 @@ def test_the_library_takes_any_shape(rig, shape, double):
     assert rows["device"].samples and 0 < rows["device"].error < (1e-13 if double else 1e-5)
 
 
-def test_a_round_trip_that_is_right_does_not_excuse_the_spectrum(rig, monkeypatch):
-    roots = stockham._roots
-    monkeypatch.setattr(stockham, "_roots", lambda count, dtype: roots(count, dtype).conj())
-    with pytest.raises(WrongResult, match="the spectrum"):
-        measure(rig, "8x32")
+def test_a_round_trip_that_is_right_does_not_excuse_the_spectrum(rig):
+    api = rig.side.backend
+    source = stockham.declare(parse_shape("2x2", False)).sources[api]
+    # Twice the spectrum on the way there, and half on the way back.
+    wrong = source.replace("(real)0.5f", "(real)(sign > 0 ? 1 : 0.25f)")
+    assert wrong != source
+    with pytest.raises(WrongResult, match=r"spectrum\[0\] is"):
+        measure(rig, "2x2", sources={api: wrong})
 
 
-@pytest.mark.parametrize("library", fft.CPU_LIBRARIES)
+@pytest.mark.parametrize("shape", ["30x45", "64:3"])
+@pytest.mark.parametrize("working", [0, 2])
+def test_a_library_that_does_nothing_now_or_later_is_wrong(monkeypatch, shape, working):
+    forward, turns = CpuFft._forward, iter(range(working))
+
+    def lazy(self):
+        if next(turns, None) is not None:
+            forward(self)
+        elif not working:
+            self.transformed = np.zeros(t.spectrum_shape, t.complex_type)
+
+    t = parse_shape(shape, False)
+    monkeypatch.setattr(CpuFft, "_forward", lazy)
+    with pytest.raises(WrongResult):
+        fft.on_cpu(suite.blanks(t, "SciPy, 1 core", 1), t, 1)
+
+
+@pytest.mark.parametrize("library", suite.CPU_LIBRARIES)
 @pytest.mark.parametrize("shape", ["30x45", "64:3"])
 def test_the_cpu_works_in_the_same_precision(library, shape):
     if library == "FFTW":
         pytest.importorskip("pyfftw")
     transform = parse_shape(shape, False)
-    _, call = fft.on_cpu(fft.blanks(transform, library, 1), transform, 1)
+    _, call = fft.on_cpu(suite.blanks(transform, library, 1), transform, 1)
     assert call.samples and 1e-9 < call.error < 1e-5
 
 
 @pytest.mark.parametrize("damage", [0.01, math.nan])
 def test_one_bad_element_among_a_million_fails(damage):
     transform = parse_shape("1024x1024", False)
-    want = np.random.default_rng(1).normal(size=transform.shape)
-    got = want.astype(np.float32)
-    assert fft.check("x", got, want, transform) < 1e-6
+    got = reference.signal(transform, 1) * np.float32(1 + 2e-7)
+    assert 0 < reference.check(got, transform, 1, False) < 1e-6
     got[700, 3] += damage
-    with pytest.raises(WrongResult):
-        fft.check("x", got, want, transform)
+    with pytest.raises(WrongResult, match=rf"restored\[{700 * 1024 + 3}\]"):
+        reference.check(got, transform, 1, False)
 
 
 @given(st.integers(0, 28), st.integers(2, 10))

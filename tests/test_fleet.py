@@ -21,7 +21,7 @@ from harness.errors import InputError
 from harness.fleet import cluster as fleet_cluster
 from harness.fleet.folder import host_runs
 from harness.runner.session import run_benchmarks
-from harness.runs.records import Declared, Measurement, Options, Trial
+from harness.runs.records import Case, Measurement, Options, Trial
 
 # Added to a declaration. On a host that has a file NAME.stall, the job notes its process id and waits.
 STALL = """
@@ -102,7 +102,7 @@ def cluster(tmp_path_factory):
 @pytest.fixture
 def kernel(tmp_path):
     """A user's pair, whose OpenCL source includes a header from another folder."""
-    declaration, opencl, _ = write_pair(tmp_path / "my kernels" / "mine")
+    declaration, opencl, _ = write_pair(tmp_path / "my kernels" / "mine", ())
     declaration.write_text(declaration.read_text() + STALL)
     (tmp_path / "step.h").write_text("#define STEP 1\n")
     opencl.write_text('#include "../step.h"\n' + opencl.read_text().replace("k++", "k += STEP"))
@@ -137,7 +137,7 @@ def test_hosts_fail_one_by_one_and_resume_fills_in(cli, cluster, kernel, tmp_pat
     for host, run in runs.items():
         assert run.complete and run.path.name.startswith(host) and run.path.with_suffix(".csv").exists()
         assert run.header.options.label == f"host {host} =[red]new"
-        assert [d.path for d in run.all(Declared)] == [str(kernel)]
+        assert [d.path for d in run.all(Case)] == [str(kernel)]
         assert {m.status for m in run.all(Measurement)} == {"ok"}
     compared = cli("compare", "results", COLUMNS="200")
     assert good in compared and twice in compared and "left out" not in compared
@@ -163,9 +163,8 @@ def test_baseline_is_replayed_on_the_host_and_gated(cli, cluster, kernel, tmp_pa
     (measured,) = before.all(Measurement)
     rounds = [msgspec.structs.replace(measured, round=n, samples=[1e-15]) for n in range(4)]
     for name in (host, cluster.host(2)):
-        header = msgspec.structs.replace(before.header)
-        header.options = msgspec.structs.replace(header.options, label=f"host {name}")
-        records = [header, *before.all(Declared), *rounds, before.records[-1]]
+        header = msgspec.structs.replace(before.header, host=name)
+        records = [header, *before.all(Case), *rounds, before.records[-1]]
         before.path.with_stem(name).write_bytes(msgspec.json.Encoder().encode_lines(records))
 
     output = cli("fleet", cluster.address, "--baseline", "before", "--budget", 0, "--patience", 120, code=1)
@@ -224,6 +223,5 @@ def test_a_silent_port_is_refused(monkeypatch):
 
 
 def test_without_dask(cli):
-    (cli.folder / "sitecustomize.py").write_text("import sys; sys.modules['distributed'] = None")
-    path = os.pathsep.join([str(cli.folder), cli.env["PYTHONPATH"]])
-    assert "gpu-harness[fleet]" in cli.refuses("fleet", "tcp://127.0.0.1:1", PYTHONPATH=path)
+    without = cli.site("import sys; sys.modules['distributed'] = None")
+    assert "gpu-harness[fleet]" in cli.refuses("fleet", "no address", **without)

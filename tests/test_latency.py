@@ -1,21 +1,33 @@
+import os
+from importlib.util import find_spec
+
 import pytest
-from devices import rig  # noqa: F401
+from devices import SIDES, rig  # noqa: F401
 from hypothesis import given
 from hypothesis import strategies as st
 
+from harness.declare.sources import builtin, read_source
 from harness.errors import Unsupported, WrongResult
-from harness.suites.latency import gpuclock
+from harness.lanes.lane import Lane
+from harness.runs.records import ROUNDS, Options
+from harness.suites.latency import gpuclock, suite
 from harness.suites.latency import measure as latency
+from harness.worker import cores
+
+
+def series(rig, function, rows, count):
+    return latency.pinned(rig, rows, function, read_source(builtin("clock", rig.side.backend)), count)
 
 
 def test_every_method_gives_a_distribution(rig):
     gpu_clock, rows = "ptx" in rig.side.features, {}
-    for function, blanks in latency.plan(rig.side.backend, gpu_clock):
+    for function, blanks in suite.methods(rig.side.backend, gpu_clock):
         if function is not latency.driver_stamps or rig.side.backend == "opencl":  # CUPTI needs its own process
-            rows |= {(row.variant, row.metric): row for row in function(rig, blanks, 50)}
+            rows |= {(row.variant, row.metric): row for row in series(rig, function, blanks, 50)}
     for variant in ("", "after idle", "fresh buffers"):
         assert len(rows[variant, "round_trip"].samples) == 50
     assert rows["", "launch_interval"].work == 100 and len(rows["", "first_launch"].samples) == 1
+    assert rows["", "host_yardstick"].samples and rows["", "host_yardstick"].about.yardstick
     if gpu_clock:
         start = rows["", "call_to_start"]
         assert len(start.samples) + start.rejected == 50 and start.bound_us > 0
@@ -23,10 +35,51 @@ def test_every_method_gives_a_distribution(rig):
         assert rows["fresh buffers", "submit_to_start"].method == "OpenCL events"
 
 
+def test_cupti_stamps_each_launch_in_order():
+    side = next((side for side in SIDES.values() if side.backend == "cuda"), None)
+    if not side or not find_spec("cupti"):
+        pytest.skip("needs CUDA and CUPTI")
+    lane, source = Lane(0, "cuda", side, Options(), {}, tracing=True), read_source(builtin("clock", "cuda"))
+    try:
+        for variant in ("", latency.FRESH):
+            rows = suite.blanks(variant, "CUPTI", latency.INTERVALS)
+            rows = lane.call(30, latency.pinned, rows, latency.driver_stamps, source, 50)
+            assert [row.metric for row in rows] == list(latency.INTERVALS)
+            assert all(len(row.samples) + row.rejected == 50 for row in rows)
+            assert all(row.status == "ok" and max(row.samples) < 30 for row in rows)
+    finally:
+        lane.stop()
+
+
+@pytest.mark.skipif(not hasattr(os, "sched_getaffinity") or cores.usable_cores() < 2, reason="needs cores to choose")
+def test_a_series_stays_on_one_core_and_the_rounds_take_different_ones(rig, monkeypatch):
+    allowed, finish, used = os.sched_getaffinity(0), rig.device.finish, []
+    monkeypatch.setattr(rig.device, "finish", lambda: (used[-1].update(os.sched_getaffinity(0)), finish()))
+    for number in range(ROUNDS):
+        used.append(set())
+        [row] = suite.blanks("", "host clock", ["round_trip"])
+        row.round = number
+        series(rig, latency.round_trips, [row], 10)
+        assert len(used[-1]) == 1 and os.sched_getaffinity(0) == allowed
+    assert len(set.union(*used)) == min(ROUNDS, len(allowed))
+
+
+@pytest.mark.parametrize("allowed", [{3}, {0, 1}, {2, 5, 9}, set(range(4)), set(range(8, 72))], ids=len)
+def test_even_the_fewest_rounds_spread_over_the_allowed_cores(monkeypatch, allowed):
+    asked = []
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: allowed, raising=False)
+    monkeypatch.setattr(os, "sched_setaffinity", lambda _, chosen: asked.append(set(chosen)), raising=False)
+    for number in range(3):
+        with cores.on_one_core(number):
+            pass
+    used = set.union(*asked[::2])
+    assert used <= allowed and min(2, len(allowed)) <= len(used) <= 3
+
+
 def test_launches_that_did_not_run_are_caught(rig, monkeypatch):
     monkeypatch.setattr(rig.device, "bind", lambda *args: lambda: None)
     with pytest.raises(WrongResult, match="0 of 10 launches ran"):
-        latency.round_trips(rig, latency.blanks("", "host clock", ["round_trip"]), 10)
+        series(rig, latency.round_trips, suite.blanks("", "host clock", ["round_trip"]), 10)
 
 
 def test_stamps_out_of_order_are_rejected_and_counted(rig, monkeypatch):
@@ -36,7 +89,7 @@ def test_stamps_out_of_order_are_rejected_and_counted(rig, monkeypatch):
         return [(10, 20, 50, 90)] * 7 + [(10, 60, 50, 90), (0, 0, 50, 90), (10, 10, 50, 90)]
 
     monkeypatch.setattr(rig.device, "stamps", stamps)
-    rows = latency.driver_stamps(rig, latency.blanks("", "any", latency.INTERVALS), 10)
+    rows = series(rig, latency.driver_stamps, suite.blanks("", "any", latency.INTERVALS), 10)
     assert [(row.rejected, row.samples[0] * 1e9) for row in rows] == [
         (3, pytest.approx(10)),
         (2, pytest.approx(30)),

@@ -11,16 +11,18 @@ from conftest import ROOT
 
 from harness.lanes.process import fresh_caches
 from harness.machine import discover, icd
+from harness.runs.records import Options
 from harness.runs.store import read_run
-from harness.suites.catalog import DEFAULT
+from harness.suites import catalog
 
 QUICK = ("--quick", "--device", "cpu")
+TINY = ("run", "memset", "--size", "1K", *QUICK)
 
 
-def test_the_default_run_completes_on_a_card_like_the_radeon_hd_5570(cli, fake_driver):
-    cli("run", "--quick", "--device", "0", "--backend", "opencl", LD_PRELOAD=fake_driver("-DONLY_1_1"), FAULT="old")
-    rows = cli.rows()
-    assert {row["benchmark"] for row in rows} == set(DEFAULT)
+def test_the_default_run_completes_on_a_card_like_the_radeon_hd_5570(cpu, fake_driver):
+    cpu("run", "--quick", LD_PRELOAD=fake_driver("-DONLY_1_1"), FAULT="old")
+    rows = cpu.rows()
+    assert {row["benchmark"] for row in rows} == set(catalog.default(Options()))
     skipped = {row["benchmark"]: row["reason"] for row in rows if row["status"] != "ok"}
     assert skipped.keys() == {"leibniz_dp", "fp64", "fp16", "latency"} and all(skipped.values())
     [copy] = (row for row in rows if row["benchmark"] == "copy")
@@ -29,48 +31,48 @@ def test_the_default_run_completes_on_a_card_like_the_radeon_hd_5570(cli, fake_d
     assert all(math.isfinite(float(row["value"])) if row["status"] == "ok" else not row["value"] for row in rows)
 
 
-def test_an_old_card_refuses_what_it_cannot_do(cli, fake_driver):
+def test_an_old_card_refuses_what_it_cannot_do(cpu, fake_driver):
     old = {"LD_PRELOAD": fake_driver(), "FAULT": "old"}
     card = ("--device", "Redwood")
-    assert "allocation limit of 128 MiB" in cli.refuses("run", "memset", "--size", "32M", *card, **old)
-    assert "strict" in cli.refuses("run", "leibniz_sp", "--math", "strict", *card, **old)
-    assert "No wrong result" in cli("soak", "--minutes", "0.01", *card, **old)
+    assert "allocation limit of 128 MiB" in cpu.refuses("run", "memset", "--size", "32M", *card, **old)
+    assert "strict" in cpu.refuses("run", "leibniz_sp", "--math", "strict", *card, **old)
+    assert "No wrong result" in cpu("soak", "--minutes", "0.01", *card, **old)
 
 
-def test_the_simulated_card_does_enforce_its_limits(fake_driver):
+def test_the_simulated_card_does_enforce_its_limits(cpu, fake_driver):
     script = "import pyopencl as cl; cl.Buffer(cl.create_some_context(False), 1, 2**28)"
-    env = {"LD_PRELOAD": fake_driver(), "FAULT": "old"}
+    env = cpu.environment(LD_PRELOAD=fake_driver(), FAULT="old")
     assert b"no allocation this large" in subprocess.run([sys.executable, "-c", script], env=env, stderr=-1).stderr
 
 
 @pytest.mark.parametrize("fault", ["absent", "zero", "reversed", "fast", "slow"])
-def test_a_bad_timer_leads_to_the_labelled_host_clock(cli, fake_driver, fault):
-    text = cli("run", "memset", "--size", "64K", *QUICK, LD_PRELOAD=fake_driver(), FAULT=fault)
-    [row] = cli.rows()
+def test_a_bad_timer_leads_to_the_labelled_host_clock(cpu, fake_driver, fault):
+    text = cpu("run", "memset", "--size", "64K", *QUICK, LD_PRELOAD=fake_driver(), FAULT=fault)
+    [row] = cpu.rows()
     assert (row["status"], row["method"]) == ("ok", "host clock")
     assert "timed by the host's clock" in text
 
 
-def test_a_bad_timer_gives_no_driver_stamps(cli, fake_driver):
-    cli("run", "latency", *QUICK, LD_PRELOAD=fake_driver(), FAULT="fast")
-    outcomes = {(row["method"], row["status"]) for row in cli.rows()}
+def test_a_bad_timer_gives_no_driver_stamps(cpu, fake_driver):
+    cpu("run", "latency", *QUICK, LD_PRELOAD=fake_driver(), FAULT="fast")
+    outcomes = {(row["method"], row["status"]) for row in cpu.rows()}
     assert outcomes == {("host clock", "ok"), ("OpenCL events", "skipped"), ("GPU clock", "skipped")}
 
 
-def test_impossible_samples_are_rejected_and_counted(cli, fake_driver):
-    text = cli("run", "memset", "--size", "64K", *QUICK, LD_PRELOAD=fake_driver(), FAULT="jumpy")
-    [row] = cli.rows()
+def test_impossible_samples_are_rejected_and_counted(cpu, fake_driver):
+    text = cpu("run", "memset", "--size", "64K", *QUICK, LD_PRELOAD=fake_driver(), FAULT="jumpy")
+    [row] = cpu.rows()
     assert (row["status"], row["method"]) == ("ok", "device timer") and int(row["rejected"]) > 0
     assert "impossible samples rejected" in text
 
 
-def test_a_device_that_stops_answering_is_given_up(cli, fake_driver, tmp_path):
+def test_a_device_that_stops_answering_is_given_up(cpu, fake_driver, tmp_path):
     env = {"LD_PRELOAD": fake_driver(), "FAULT": "dead", "FAULT_MARK": str(tmp_path / "dead")}
-    cli("run", "copy", "triad", "fill", "fp32", "--size", "1K", "--timeout", "4", *QUICK, code=1, **env)
-    rows = {row["benchmark"]: row for row in cli.rows()}
+    cpu("run", "copy", "triad", "fill", "fp32", "--size", "1K", "--timeout", "4", *QUICK, code=1, **env)
+    rows = {row["benchmark"]: row for row in cpu.rows()}
     assert [row["status"] for row in rows.values()] == ["hung"] * 4
     assert "gave up on the device" in rows["fp32"]["reason"]
-    assert read_run(cli.newest()).complete
+    assert read_run(cpu.newest()).complete
 
 
 @pytest.fixture
@@ -89,7 +91,8 @@ def test_a_driver_that_aborts_does_not_hide_the_others(cli, fake_driver, vendors
     env = {"OCL_ICD_VENDORS": str(vendors)}
     assert "libfake.so failed" in cli("run", "memset", "--size", "1K", *QUICK, **env)
     assert cli.rows()[0]["status"] == "ok"
-    text = cli("doctor", **env)
+    text = cli("doctor", code=(0, 1), **env)
+    assert text.count("FAILED") == text.count("this PoCL is older than the CPU")
     assert "fails when asked for its devices" in text and "does not load: libgone.so" in text
     assert "self-test passed" in text
 
@@ -106,11 +109,12 @@ def test_a_driver_that_hangs_does_not_hide_the_others(fake_driver, vendors, monk
 
 def test_a_driver_registered_twice_appears_once_and_twin_devices_twice(cli, vendors):
     def count(**env):
-        return sum(card["kind"] == "cpu" for card in json.loads(cli("devices", "--json", **env)))
+        cli("devices", "--json", **env)
+        return sum(card["kind"] == "cpu" for card in json.loads("".join(cli.lines)))
 
     once = count()
     assert count(OCL_ICD_VENDORS=str(vendors)) == once
-    names = "pthread pthread" if "3.0" in cli.output else "cpu cpu"
+    names = "pthread pthread" if '"driver": "3.' in cli.output else "cpu cpu"
     assert count(OCL_ICD_VENDORS=str(vendors), POCL_DEVICES=names) > once
 
 
@@ -125,8 +129,53 @@ def test_doctor_names_no_user_and_no_unrelated_variable(cli, tmp_path):
     folder.mkdir(parents=True)
     (folder / "mine.icd").write_text("/home/alice/lib/libmine.so")
     who = {"HOME": "/home/alice", "LOGNAME": "alice", "API_TOKEN": "hunter2", "OCL_ICD_VENDORS": str(folder)}
-    text = cli("doctor", code=(0, 2), **who)
+    text = cli("doctor", code=(0, 1, 2), **who)
     assert "~/lib/libmine.so" in text and "alice" not in text and "hunter2" not in text
+
+
+def test_a_missing_linker_is_named_where_it_breaks_the_driver(cpu):
+    text = cpu(*TINY, code=(0, 2), PATH=cpu.folder)
+    if "Wrote" in text:
+        assert cpu.rows()[0]["status"] == "ok" and "`ld`" not in text
+    else:
+        assert "this host is broken, not the driver" in text and "`ld`" in text
+        assert "`ld`" in cpu("doctor", code=2, PATH=cpu.folder)
+
+
+FULL = """
+import shutil
+usage = shutil.disk_usage
+shutil.disk_usage = lambda path: usage(path)._replace(free=4096) if "gpu-harness-" in str(path) else usage(path)
+"""
+NOEXEC = """
+import os
+stat = os.statvfs
+os.statvfs = lambda path: os.statvfs_result((*stat(path)[:8], os.ST_NOEXEC, 255))
+"""
+
+
+def test_a_full_temporary_folder_is_named_before_any_measuring(cpu):
+    assert f"the temporary folder {cpu.folder} is full" in cpu.refuses(*TINY, TMPDIR=cpu.folder, **cpu.site(FULL))
+    assert not list(cpu.folder.glob("results/*"))
+
+
+def test_a_noexec_temporary_folder_is_named_if_no_kernel_loads(cpu, fake_driver):
+    unloadable = {"LD_PRELOAD": fake_driver(), "FAULT_OPTIONS": "-Dgate=1"}
+    assert "host is broken" not in cpu(*TINY, code=1, **unloadable)
+    assert "is mounted noexec" in cpu.refuses(*TINY, **unloadable, **cpu.site(NOEXEC))
+    assert "is mounted noexec" in cpu("doctor", code=2, **unloadable, **cpu.site(NOEXEC))
+
+
+def test_a_wrong_result_is_not_blamed_on_the_host(cpu, fake_driver):
+    cpu("new", "mine")
+    wrong = {"LD_PRELOAD": fake_driver(), "FAULT": "norun"}
+    assert "never written" in cpu("run", "mine.py", "--size", "1K", *QUICK, code=1, **wrong, **cpu.site(NOEXEC))
+
+
+def test_a_busy_host_gets_a_warning_that_stays_with_the_run(cpu):
+    loaded = cpu.site("import psutil\npsutil.cpu_percent = lambda *args, **how: [90] * 4096")
+    assert "warning: the host is busy with other work (90% load)" in cpu(*TINY, **loaded)
+    assert "the host is busy" in cpu("show", cpu.newest())
 
 
 @pytest.mark.parametrize(("planted", "complaint"), [("", ""), ("bounds", "Invalid"), ("race", "data race")])

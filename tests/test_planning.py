@@ -1,6 +1,7 @@
 """Devices, sizes and the search, on descriptions of cards that nobody here owns."""
 
 import itertools
+import time
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -14,17 +15,20 @@ from synthetic import make_card
 
 from harness.backends import sensors
 from harness.errors import InputError, WrongResult
+from harness.lanes.bench import Bench, Progress, Stopwatch
 from harness.lanes.lane import Lane
 from harness.lanes.process import fresh_caches
-from harness.machine import advice, discover, hardware, limits
-from harness.runs.records import Options
-from harness.suites.catalog import DEFAULT_KERNELS, KERNELS, Ref
+from harness.machine import advice, discover, hardware, host, limits
+from harness.runner.rounds import Rounds, Task
+from harness.runs.records import Measurement, Options
+from harness.suites.kernels.builtin import DEFAULT, KERNELS, built_in
+from harness.suites.suite import Step
 from harness.suites.kernels import leibniz
 from harness.suites.kernels.common import STREAM_SPACE
 from harness.tuning import choose, prebuild, search
 from harness.tuning import trials as kernels
 from harness.tuning.tuner import Tuner
-from harness.worker.rig import SCRATCH
+from harness.worker.scratch import SCRATCH
 
 CUDA, OPENCL = make_card().sides.values()
 
@@ -92,6 +96,23 @@ def test_a_busy_card_and_a_pre_release_driver_are_pointed_out():
     assert all("pre-release" in warnings(driver) for driver in ("24.1.0-rc3", "25.0.0-devel (git-1a2b)"))
 
 
+@pytest.mark.parametrize(("loads", "busy"), [([0, 0, 0, 0], False), ([99, 99, 5, 5], False), ([0, 0, 99, 99], True)])
+def test_the_host_is_busy_if_our_own_cores_are(monkeypatch, loads, busy):
+    monkeypatch.setattr(host, "cores", lambda: [2, 3])
+    monkeypatch.setattr(psutil, "cpu_percent", lambda *args, **how: loads)
+    assert bool(host.busy()) == busy
+
+
+def test_the_hosts_id_is_steady_and_reveals_nothing(monkeypatch):
+    def identity(secret):
+        monkeypatch.setattr(host, "Path", lambda _: SimpleNamespace(read_bytes=lambda: secret.encode()))
+        return host.identity()
+
+    one, other = "0123456789abcdef" * 2, "f" * 32
+    assert identity(one) == identity(one + "\n") != identity(other)
+    assert identity(one) not in one and identity("") == ""
+
+
 def test_amd_sensors_are_read_from_hwmon(tmp_path, monkeypatch):
     folder = tmp_path / "0000:7f:00.0/hwmon/hwmon3"
     folder.mkdir(parents=True)
@@ -114,18 +135,21 @@ def test_no_launch_nears_a_watchdog_on_a_card_1000_times_slower_than_an_h100(dec
     rate = {"GB/s": 3e9, "GFLOP/s": 3e9, "GOP/s": 3e10, "ns": 3e3}[declared.unit]
     durations = []
 
-    def on_host(device, size):
+    def sample_on_host(size):
         durations.append(declared.work(size) / rate)
         return durations[-1]
 
-    monkeypatch.setattr(kernels, "Problem", lambda rig, ref, size, rotate: SimpleNamespace(launches=lambda _: [size]))
-    monkeypatch.setattr(kernels, "on_host", on_host)
-    ref, rig = Ref(declared.name, declared.variant), SimpleNamespace(device=None)
-    size = kernels.affordable_size(rig, ref, declared.sizes[-1], {}, choose.LONGEST)
+    def problem(rig, ref, size):
+        return SimpleNamespace(bind=lambda calls: [SimpleNamespace(launches=size, reset=lambda: None)])
+
+    monkeypatch.setattr(kernels, "Problem", problem)
+    ref, config = built_in(declared.name, declared.variant), declared.configs(declared.sizes[-1])[0]
+    rig = SimpleNamespace(side=OPENCL, timer=SimpleNamespace(sample_on_host=sample_on_host))
+    size = kernels.affordable_size(rig, ref, declared.sizes[-1], config, choose.LONGEST)
     assert max(*durations, declared.work(size) / rate) < 0.6
 
 
-@given(st.sampled_from(DEFAULT_KERNELS), st.integers(1, 2**34))
+@given(st.sampled_from(DEFAULT), st.integers(1, 2**34))
 def test_fermis_grid_limit_and_32_bit_addresses_hold_or_the_size_is_refused(declared, size):
     fermi = replace(OPENCL, max_groups=65535, address_bits=32, memory=2**40, max_allocation=2**40)
     for config in declared.configs(size, fermi):
@@ -136,7 +160,7 @@ def test_fermis_grid_limit_and_32_bit_addresses_hold_or_the_size_is_refused(decl
 
 def test_sizes_shrink_for_a_small_host(monkeypatch):
     monkeypatch.setattr(limits.psutil, "virtual_memory", lambda: SimpleNamespace(available=2**30))
-    cpu, add = replace(OPENCL, kind="cpu"), Ref("vector_add").benchmark
+    cpu, add = replace(OPENCL, kind="cpu"), built_in("vector_add").benchmark
     assert "host memory" in limits.kernel_misfit(cpu, add, 2**26, chosen=False)
     assert limits.kernel_misfit(cpu, add, 2**24, chosen=False) == ""
 
@@ -163,20 +187,25 @@ def test_the_leibniz_reference_is_the_plain_sum(n):
     assert leibniz.run_sums(n) == pytest.approx(terms.reshape(-1, leibniz.RUN // 2, 2).sum(1).ravel(), 1e-12, 0)
 
 
-def test_helpers_share_the_first_builds_and_then_go(tmp_path, monkeypatch):
-    for name, value in {"usable_cores": lambda: 16, "ROOM": 0, "BUILDS_EACH": 2}.items():
+def test_spare_workers_compile_ahead_and_then_go(monkeypatch, cpu_alone):
+    for name, value in {"usable_cores": lambda: 4, "ROOM_EACH": 1, "BUILDS_EACH": 2}.items():
         monkeypatch.setattr(prebuild, name, value)
     others = set(psutil.Process().children())
     with fresh_caches() as environment:
-        side = discover.discover(environment).cards[0].sides["opencl"]
-        lane, refs = Lane(0, "opencl", side, Options(), environment), [Ref("memset")]
+        environment |= {name: value or "" for name, value in cpu_alone.items()}
+        card = replace(discover.best_cpu(discover.discover(environment).cards)[0], kind="gpu")
+        run = SimpleNamespace(header=SimpleNamespace(options=Options(config={"VEC": 4})))
+        bench, deadline = Bench(card, None, run, environment, Progress(), Stopwatch()), time.monotonic() + 120
         try:
-            prebuild.prebuild([lane], refs)
-            assert lane.running and len(set(psutil.Process().children()) - others) == 1
+            with prebuild.prebuilding(bench, [(built_in("memset"), 1024)]):
+                assert len(set(psutil.Process().children()) - others) == 3
+                # One build for each GRAIN, as the work-group size is not compiled in.
+                while sum(len(path.name) == 64 for path in Path(environment[SCRATCH]).iterdir()) < 5:
+                    assert time.monotonic() < deadline
+                    time.sleep(0.1)
+            assert bench.lanes[0].running and len(set(psutil.Process().children()) - others) == 1
         finally:
-            lane.stop()
-        built = [path for path in Path(environment[SCRATCH]).iterdir() if len(path.name) == 64]
-        assert len(built) == len(prebuild._first_builds(lane, refs)) == 6
+            bench.stop()
 
 
 def test_a_reserve_wins_when_every_finalist_goes_wrong():
@@ -187,11 +216,27 @@ def test_a_reserve_wins_when_every_finalist_goes_wrong():
             raise WrongResult("a flipped bit")
         return {kernels.trial: 1.0, kernels.sustain: (100.0, 50.0)}.get(function)
 
-    lane = SimpleNamespace(card=0, backend="opencl", side=OPENCL, options=Options(), given_up=None, call=call)
+    lane = SimpleNamespace(card=0, backend="opencl", device=OPENCL, options=Options(), given_up=None, call=call)
     records = []
-    tuner = Tuner(lane, Ref("memset"), 1024, CONFIGS, records.append)
+    tuner = Tuner(lane, built_in("memset"), 1024, records.append)
     tuner.explore()
     winner = tuner.decide([])
-    tuner.draw_power(winner)
     wrong = [record.config for record in records if record.status == "wrong"]
     assert len(wrong) == 3 and winner not in wrong
+    tuner.draw_power()
+    assert (records[-1].value, records[-1].watts) == (100, 50)
+
+
+@pytest.mark.parametrize(("times", "rounds"), [([1, 1, 1, 1, 1], 3), ([1, 2, 3, 1, 2], 5)])
+def test_rounds_stop_early_once_they_agree_but_not_before_the_third(times, rounds):
+    class Steady(Lane):
+        def warm(self):
+            pass
+
+        def call(self, extra, function, rows):
+            return [replace(row, samples=[times[row.round] / 1000] * 5) for row in rows]
+
+    step = Step(Steady(0, "cpu", None, Options(), {}), print, [Measurement(benchmark="b", metric="time", unit="us")])
+    run = []
+    Rounds(run, Progress(), Stopwatch(), [Task(step, "kernels")]).measure(5, lambda task: not task.settled)
+    assert [row.round for row in run] == list(range(rounds))

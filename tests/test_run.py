@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+from importlib.util import find_spec
 
 import psutil
 import pytest
@@ -12,44 +13,71 @@ from conftest import ROOT
 
 from harness.runs.records import Measurement, Trial
 from harness.runs.store import read_run
-from harness.suites.catalog import SUMMARIES
+from harness.suites.catalog import summaries
 
 COLUMNS = ["device", "backend", "driver", "benchmark", "size", "metric", "method", "value", "unit", "status"]
 TINY = ("run", "memset", "--size", "1K", "--quick")
 
 
 def test_a_run_tunes_measures_in_rounds_and_is_shown_again(cli):
-    printed = cli("run", "vector_add", "--size", "2^12", "--rounds", "3", "--label", "=1+1 [red]\x1b[2J")
-    assert max(map(len, cli.output.splitlines())) <= 80 and "\x1b" not in printed and "[red]" in printed
-    rows, run = cli.rows(), read_run(cli.newest())
+    printed = cli("run", "vector_add", "--size", "2^12", "--rounds", "4", "--label", "=1+1 [red]\x1b[2J")
+    assert max(map(len, cli.lines)) <= 80 and "\x1b" not in printed and "[red]" in printed
+    rows, run, table = cli.rows(), read_run(cli.newest()), cli.lines
     assert list(rows[0])[:10] == COLUMNS
     for row in rows:
-        assert (row["status"], row["size"], row["unit"], row["rounds"]) == ("ok", "4096", "GB/s", "3")
+        assert (row["status"], row["size"], row["unit"], row["rounds"]) == ("ok", "4096", "GB/s", "4")
         assert float(row["low"]) <= float(row["value"]) <= float(row["high"])
         assert row["label"].startswith("'=1+1") and row["math"] == "relaxed"
     backends = [row["backend"] for row in rows]
-    assert [(m.round, m.backend) for m in run.all(Measurement)] == [(n, b) for n in range(3) for b in backends]
+    assert [(m.round, m.backend) for m in run.all(Measurement)] == [(n, b) for n in range(4) for b in backends]
     assert len(run.all(Trial)) > 1
     assert "cuda" in backends or "No CUDA column" in printed
-    assert printed.startswith(cli("show", cli.newest()))
+    cli("show", cli.newest())
+    assert table[: len(cli.lines)] == cli.lines
+    end = run.records[-1]
+    assert {"finding devices", "tuning", "starting workers", "measuring kernels"} <= end.phases.keys()
+    assert sum(end.phases.values()) == pytest.approx(end.seconds, abs=0.1)
+
+
+@pytest.mark.parametrize(("asked", "taken"), [((), 3), (("--rounds", 4), 4)])
+def test_rounds_that_agree_end_early_unless_their_number_was_given(cpu, asked, taken):
+    steady = cpu.site("from harness.worker.timer import Timer\nTimer.sample = lambda _, launches, **how: [f() for f in launches] and 1e-3")
+    cpu("run", "memset", "--size", "1K", "--config", "WG=64,VEC=4,GRAIN=1", *asked, **steady)
+    assert [m.round for m in read_run(cpu.newest()).all(Measurement)] == list(range(taken))
 
 
 def test_latency_fft_and_offload_give_their_answers(cli):
     text = cli("run", "latency", "fft", "offload", "--size", "64", "--shape", "12x10", "--transforms", "3", "--quick")
     rows = cli.rows()
     sampled = [row for row in rows if row["metric"] in ("round_trip", "submit_to_start") and row["status"] == "ok"]
-    assert sampled and all(int(row["samples"]) + int(row["rejected"]) >= 1000 for row in sampled)
+    counts = {(row["variant"] == "after idle", int(row["samples"]) + int(row["rejected"])) for row in sampled}
+    assert sampled and all(count >= (50 if idle else 1000) for idle, count in counts)
     assert all(float(row["value"]) <= float(row["p99"]) <= float(row["max"]) for row in sampled)
     assert "powers of two only" in text and "3 for each transfer" in text
     assert {row["metric"] for row in rows if row["benchmark"] == "offload"} == {"call", "end_to_end"}
+    assert loops() <= {row["library"] for row in rows if row["benchmark"] == "offload" and row["status"] == "ok"}
+    cli("repro", cli.newest(), "latency")
+    assert "us, result verified" in cli.script("repro-latency/repro.py", "opencl")
+
+
+def loops():
+    return {"NumPy, 1 core", *(["numexpr, all cores"] if find_spec("numexpr") else [])}
+
+
+def test_offload_has_its_cpu_lines_where_the_cpu_has_no_opencl_device(cpu, fake_driver):
+    text = cpu("run", "offload", "--size", "1K", "--quick", LD_PRELOAD=fake_driver(), FAULT="old")
+    assert read_run(cpu.newest()).header.cards[0].kind == "gpu"
+    assert {(row["library"], row["status"]) for row in cpu.rows() if row["backend"] == "cpu"} == {(x, "ok") for x in loops()}
+    assert "NumPy" in text
 
 
 def test_devices_and_list(cli):
-    cards = json.loads(cli("devices", "--json"))
+    cli("devices", "--json")
+    cards = json.loads("".join(cli.lines))
     assert [card["index"] for card in cards] == list(range(len(cards)))
     assert cards[0]["name"] in cli("devices")
     listed = cli("list")
-    assert all(name in listed for name in SUMMARIES)
+    assert all(name in listed for name in summaries())
 
 
 @pytest.mark.parametrize(
@@ -83,10 +111,10 @@ def test_bad_input_gets_one_line(cli, args, cause):
     assert not list(cli.folder.iterdir())
 
 
-def test_two_runs_at_once_share_no_file(cli):
-    processes = [cli.start(*TINY) for _ in range(2)]
+def test_two_runs_at_once_share_no_file(cpu):
+    processes = [cpu.start(*TINY) for _ in range(2)]
     assert [(p.communicate(), p.returncode)[1] for p in processes] == [0, 0]
-    assert [read_run(path).complete for path in cli.folder.glob("results/*.jsonl")] == [True, True]
+    assert [read_run(path).complete for path in cpu.folder.glob("results/*.jsonl")] == [True, True]
 
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL], ids=lambda s: s.name)
@@ -119,13 +147,11 @@ assert not {{"cupy", "pyopencl"}} & sys.modules.keys()
 
 
 def test_a_run_needs_no_posix_only_call(cli):
-    site = cli.folder / "site"
-    site.mkdir()
     names = ["fork", "setsid", "killpg", "sched_getaffinity", "sched_setaffinity", "getuid", "geteuid"]
-    (site / "sitecustomize.py").write_text(
+    site = cli.site(
         "import os, signal, psutil, subprocess\n"
         f"for name in {names}: delattr(os, name)\n"
         "del signal.SIGALRM, signal.alarm, signal.setitimer\n"
     )
-    cli("run", "memset", "latency", "--size", "1K", "--quick", PYTHONPATH=f"{site}:{cli.env['PYTHONPATH']}")
+    cli("run", "memset", "latency", "--size", "1K", "--quick", **site)
     assert cli.rows()[0]["status"] == "ok"

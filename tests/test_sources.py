@@ -11,19 +11,20 @@ import pytest
 
 from harness.backends.protocol import build_options
 from harness.declare.sources import ROOT, builtin, read_source, signatures, with_file_names
-from harness.suites.catalog import KERNELS
+from harness.suites.kernels.builtin import KERNELS
+from harness.suites.offload.kernel import declare
 
 STEMS = sorted(path.stem for path in (ROOT / "kernels_cl").glob("*.cl"))
 
 
 def builds():
     """Each source with the defines that it is built with, at the corners of its tuning space."""
-    for b in {b.name: b for b in KERNELS}.values():
+    for b in {b.name: b for b in [*KERNELS, declare()]}.values():
         for pick in (min, max):
             config = {name: pick(values) for name, values in b.space.items()}
             config |= {"WG": 64} if b.name == "local_memory" else {}
-            yield b.opencl.stem, b.defines_for("opencl", config)
-    yield from [("gate", {}), ("clock", {}), ("soak", {"STEPS": 64})]
+            yield b.opencl.stem, b.calls("opencl", 1024, config)[0].defines
+    yield from [("gate", {}), ("clock", {}), ("fingerprint", {}), ("soak", {"STEPS": 64})]
     for radix in (2, 8, 1024):
         yield "fft", {"RADIX": radix, "LANES": 1}
     yield "fft", {"RADIX": 16, "LANES": 4, "DOUBLE": 1}

@@ -1,14 +1,15 @@
 """Users' own kernel pairs, through the real command. They run on the default device: a GPU where there is one."""
 
+import json
 import shutil
-import subprocess
-import sys
 
 import pytest
 from conftest import ROOT
 
 import harness
-from harness.runs.records import Trial
+from harness.declare.scaffold import write_pair
+from harness.diagnose.repro import write_repro
+from harness.runs.records import Case, Trial
 from harness.runs.store import read_run
 
 SMALL = ("--size", "1000", "--quick")
@@ -18,7 +19,7 @@ BODY = "if (i < n) out[i] = a * x[i] + y[i];"
 @pytest.fixture
 def edit(cli):
     """Replaces text in a new pair: in both kernels, or in the files with the given suffixes."""
-    cli("new", "mine")
+    write_pair(cli.folder / "mine", ())
 
     def replace(old, new, suffixes=("cl", "cu")):
         for path in (cli.folder / f"mine.{suffix}" for suffix in suffixes):
@@ -32,15 +33,14 @@ def statuses(cli, name="mine"):
     return {row["status"] for row in cli.rows() if row["benchmark"] == name}
 
 
-def test_a_new_pair_runs_compares_checks_and_reproduces(cli, edit):
+def test_a_new_pair_runs_compares_and_reproduces(cli):
+    cli("new", "mine")
     cli("run", "mine.py", "--size", "100003", "--rounds", "2")
     assert statuses(cli) == {"ok"}
     run = cli.newest()
     assert "mine" in cli("compare", run)
-    assert "Nothing changed" in cli("check", run, run, "--threshold", "1e30")
     cli("repro", run, "mine")
-    alone = subprocess.run([sys.executable, "-I", cli.folder / "repro-mine/repro.py"], capture_output=True, text=True)
-    assert alone.returncode == 0 and "GB/s, result verified" in alone.stdout
+    assert "GB/s, result verified" in cli.script("repro-mine/repro.py")
     assert "import harness" not in (cli.folder / "repro-mine/repro.py").read_text()
     assert "exists already" in cli.refuses("new", "mine") and "exists already" in cli.refuses("repro", run, "mine")
 
@@ -62,8 +62,7 @@ def test_a_wrong_result_shows_its_first_element_and_reproduces(cli, edit):
     assert "out[617] is" in cli("run", "mine.py", *SMALL, code=1)
     assert {row["value"] for row in cli.rows()} == {""}
     cli("repro", cli.newest(), "mine", "--out", "vendor")
-    alone = subprocess.run([sys.executable, cli.folder / "vendor/repro.py"], capture_output=True, text=True)
-    assert alone.returncode == 1 and "WRONG: out[617]" in alone.stdout
+    assert "WRONG: out[617]" in cli.script("vendor/repro.py", code=1)
 
 
 def test_a_write_past_the_end_is_caught(cli, edit):
@@ -128,14 +127,16 @@ def test_an_array_updated_in_place(cli, edit):
         ("Output(np.float32, rtol=1e-6)", "Input(np.float32)", "nothing could be verified"),
         ('name="mine"', 'name="copy"', "is taken"),
         ("-(-n // (", "-(-n / (", "counts must be positive integers"),
-        ("return Grid(", "return (", "must return a Grid"),
+        ("return Grid(", "return (", "must give a Grid"),
+        ('peak="memory"', 'peak="memroy"', "`peak` is 'memroy', which is none of memory"),
+        ('peak="memory"', 'needs="fp46"', "`needs` must be"),
+        ('peak="memory"', 'repeat="no"', "`repeat` must be"),
+        ("    grid=grid,\n", "", "give `grid` for one kernel"),
         ("benchmark = Benchmark(", "Benchmark(", "declares no Benchmark"),
     ],
 )
 def test_a_mistake_in_the_declaration_is_named(tmp_path, old, new, message):
-    from harness.declare.scaffold import write_pair
-
-    path, *_ = write_pair(tmp_path / "mine")
+    path, *_ = write_pair(tmp_path / "mine", ())
     assert old in path.read_text()
     path.write_text(path.read_text().replace(old, new))
     with pytest.raises(harness.InputError) as refusal:
@@ -153,10 +154,100 @@ def test_the_python_api_sees_edits_and_gives_tables(cli, edit):
     assert set(harness.run(path, size=5, quick=True, out=out).benchmark) == {"edited"}
 
 
-def test_a_live_check_finds_a_moved_declaration_and_a_changed_source(cli, edit):
-    cli("run", "mine.py", "--size", "1000", "--rounds", "2")
-    baseline = cli.newest()
-    edit("a * x[i] + y[i]", "y[i] + a * x[i]")
-    shutil.move(cli.folder / "mine.py", cli.folder / "moved.py")
-    assert "--kernel" in cli.refuses("check", baseline)
-    assert "the kernel's source changed" in cli("check", baseline, "--kernel", "moved.py", code=2)
+@pytest.fixture
+def pipeline(tmp_path):
+    for path in (ROOT / "tests/data/kernels").glob("pipeline.*"):
+        shutil.copy(path, tmp_path)
+    return tmp_path / "pipeline.py"
+
+
+def change(path, old, new):
+    assert old in path.read_text()
+    path.write_text(path.read_text().replace(old, new))
+
+
+def test_a_pipeline_runs_checks_and_reproduces(cli, pipeline):
+    cli("run", pipeline, "--rounds", "2")
+    run = cli.newest()
+    assert {(row["status"], row["bound_us"]) for row in cli.rows()} == {("ok", "0.75")}
+    [case] = read_run(run).all(Case)
+    for setting in case.settings.values():
+        assert [(c.entry, c.defines["FACTOR"]) for c in setting.calls] == [("scale", 2), ("mirror", 2), ("scale", 3)]
+
+    cli("check", run, "--budget", 0, "--json", "check.json", code=(0, 1, 3))
+    figures = json.loads((cli.folder / "check.json").read_text())["figures"]
+    assert len(figures) == len(case.settings) and all(figure["speed"] > 0 for figure in figures)
+
+    cli("repro", run, "pipeline")
+    assert cli.script("repro-pipeline/repro.py").count("GB/s, result verified") == len(case.settings)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ('        Stage("scale", ["x", "doubled", "n"], grid),\n', "", "out[0] is"),
+        ('"doubled": Scratch(np.int32)', '"doubled": Scratch(np.int32, lambda n: n - 1)', "past the end: doubled"),
+    ],
+)
+def test_a_pipeline_that_misuses_its_scratch_is_wrong(cli, pipeline, old, new, message):
+    change(pipeline, old, new)
+    assert message in cli("run", pipeline, "--quick", code=1)
+    assert statuses(cli, "pipeline") == {"wrong"}
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("stages=stages,", "stages=stages, grid=stages,", "and not both"),
+        ("    return [", "    return grid or [", "must return a list of Stage"),
+        ("    return [", "    return [grid] + [", "must return a list of Stage"),
+        ("    return [", "    return None and [", "accepts no configuration"),
+        ("    return [", "    return 99 * [", "more than the limit of 256"),
+        ("np.int32(7)], grid", "np.int32(7)], (1, 64)", "must give a Grid"),
+        ("-(-n // ", "0 * (n // ", "counts must be positive integers"),
+        ('Stage("mirror"', 'Stage("miror"', "has no kernel 'miror'"),
+        ('["doubled", "mirrored"', '["dubled", "mirrored"', "mirror is given 'dubled', which is no name"),
+        ("np.int32(7)", "7", "is given 7, which is no name in `arguments` and no NumPy scalar"),
+        ("np.int32(7)", "np.float32(7)", "takes `int offset`"),
+        (", np.int32(7)", "", "kernel mirror takes 4 arguments, not 3"),
+        ('["x", "doubled", "n"]', '["x", "n", "doubled"]', "but 'n' is Scalar"),
+        ('["x", "doubled", "n"]', "None", "`arguments` must be a list"),
+        ('{"FACTOR": 3}', '["FACTOR"]', "its `defines` a dict"),
+        ("Output(np.int32)", "Scratch(np.int32)", "nothing could be verified"),
+        ('"mirrored", "out", "n"', '"mirrored", "doubled", "n"', "no stage is given the output 'out'"),
+    ],
+)
+def test_a_mistake_in_a_pipeline_is_named(pipeline, old, new, message):
+    change(pipeline, old, new)
+    with pytest.raises(harness.InputError) as refusal:
+        harness.run(pipeline, out=pipeline.parent / "results")
+    assert message in str(refusal.value)
+
+
+def test_kernels_that_are_easy_to_misjudge_are_judged_alike_by_run_and_by_repro(cpu):
+    cpu("run", ROOT / "tests/data/kernels/tricky.py", "--quick", code=1)
+    right = {"drains", "skips_what_is_done", "right_only_when_fresh", "guarded", "inf_and_nan", "inf_and_nan_exactly"}
+    outcomes = {row["benchmark"]: row["status"] for row in cpu.rows()}
+    assert outcomes == {name: "ok" if name in right else "wrong" for name in outcomes} and right < outcomes.keys()
+    for name, said in {
+        "drains": "result verified",
+        "inf_and_nan": "result verified",
+        "spoils_input": "WRONG: it changed the input x",
+        "finite_for_inf": "expected inf",
+        "unwritten_for_nan": "WRONG: out[0]",
+    }.items():
+        folder = write_repro(read_run(cpu.newest()), name, None, cpu.folder / name, ())
+        assert said in cpu.script(folder / "repro.py", code=int(name not in right)).splitlines()[-1]
+
+
+def test_repro_runs_on_its_own_driver_or_the_one_asked_for_and_checks_each_launch(cpu, edit, fake_driver):
+    cpu("run", "mine.py", *SMALL)
+    cpu("repro", cpu.newest(), "mine", "--out", "vendor")
+    script, cases = "vendor/repro.py", cpu.folder / "vendor/cases.json"
+    assert "WRONG: out[0]" in cpu.script(script, code=1, LD_PRELOAD=fake_driver(), FAULT="fourth")
+
+    cases.write_text(json.dumps([case | {"driver": "0.9"} for case in json.loads(cases.read_text())]))
+    refusal = cpu.script(script, code=2)
+    assert "It was made for" in refusal and "driver 0.9" in refusal and "--device 0 takes" in refusal
+    assert "result verified" in cpu.script(script, "--device", 0)
+    assert "cannot run" in cpu.script(script, "--device", 99, code=2)

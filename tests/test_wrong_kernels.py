@@ -1,54 +1,55 @@
 """Deliberately wrong kernels are caught, on every device present."""
 
-import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
-from devices import rig  # noqa: F401
+from conftest import ROOT
+from devices import launch, one_round, rig, start  # noqa: F401
 
-from harness.errors import WrongResult
-from harness.machine import limits
-from harness.suites.catalog import DEFAULT_KERNELS, Ref
-from harness.tuning import search
-from harness.tuning import trials as kernels
+from harness.declare.ref import Ref, in_file
+from harness.errors import Failure, WrongResult
+from harness.suites.kernels.builtin import DEFAULT, built_in
+from harness.tuning import trials
+from harness.worker.arrays import DeviceArray
 from harness.worker.problem import Problem
+from harness.worker.workload import Budget, sample
 
 SIZE = 70_003
+TRICKY = str(ROOT / "tests/data/kernels/tricky.py")
 
 
-def start(benchmark, rig):
-    if reason := limits.lacks(rig.side, benchmark.needs):
-        pytest.skip(reason)
-    return search.starting_point(benchmark.space, benchmark.configs(SIZE, rig.side))
+def bound(rig, name, size, **how):
+    problem = Problem(rig, built_in(name), size, **how)
+    return problem.bind(problem.benchmark.calls(rig.side.backend, size, start(rig, problem.benchmark, size)))
 
 
-@pytest.mark.parametrize("name", [b.name for b in DEFAULT_KERNELS])
+@pytest.mark.parametrize("name", [b.name for b in DEFAULT])
 def test_no_work_half_the_work_and_one_element_off(rig, monkeypatch, name):
-    benchmark = Ref(name).benchmark
-    size = 2**22 + 3 if "leibniz" in benchmark.name else SIZE
-    config, problem = start(benchmark, rig), Problem(rig, Ref(benchmark.name), size, rotate=False)
-    [launch] = problem.launches(config)
+    size = 2**22 + 3 if "leibniz" in name else SIZE
+    [workload] = bound(rig, name, size)
+    workload.reset()
     with pytest.raises(WrongResult):
-        problem.verify([launch])
+        workload.verify(False)
 
-    launch()
-    problem.verify([launch])
-    [name] = problem.expected
-    array = problem.copies[0][name]
+    launch(workload)
+    workload.verify(True)
+    [array] = (workload.arrays[output] for output in workload.problem.values.references)
     index = array.length // 2
     value = array.read()[index : index + 1]
     # For Leibniz, as much as one of a sum's 2048 terms.
-    value += 1 if value.dtype.kind == "u" or "leibniz" not in benchmark.name else value / 2048
+    value += 1 if value.dtype.kind == "u" or "leibniz" not in name else value / 2048
     rig.device.write(array.buffer, value, index * value.itemsize)
-    with pytest.raises(WrongResult, match=rf"{name}\[{index}\] is|the sum of"):
-        problem.verify([launch])
+    with pytest.raises(WrongResult, match=rf"{array.name}\[{index}\] is|the sum of"):
+        workload.verify(False)
 
-    bind = rig.device.bind
-    monkeypatch.setattr(rig.device, "bind", lambda k, groups, *rest: bind(k, (groups[0] // 2,), *rest))
-    [half] = problem.launches(config)
-    half()
+    with monkeypatch.context() as patch:
+        bind = rig.device.bind
+        patch.setattr(rig.device, "bind", lambda k, groups, *rest: bind(k, (groups[0] // 2,), *rest))
+        [half] = bound(rig, name, size)
+    launch(half)
     with pytest.raises(WrongResult):
-        problem.verify([half])
+        half.verify(False)
 
 
 @pytest.mark.parametrize(
@@ -63,20 +64,139 @@ def test_no_work_half_the_work_and_one_element_off(rig, monkeypatch, name):
         ("vector_add", "if (HAS_TAIL(n))", "if (0)", rf"c\[{SIZE - 3}\] was never written"),
     ],
 )
-def test_a_kernel_that_cuts_a_corner(rig, monkeypatch, name, right, wrong, message):
-    benchmark, api = Ref(name).benchmark, rig.side.backend
-    assert right in benchmark.sources[api]
-    monkeypatch.setitem(benchmark.sources, api, benchmark.sources[api].replace(right, wrong))
-    with pytest.raises(WrongResult) as caught:
-        kernels.verify(rig, Ref(name), SIZE, start(benchmark, rig))
-    assert re.search(message, str(caught.value))
+def test_a_kernel_that_cuts_a_corner(rig, name, right, wrong, message):
+    ref, api = built_in(name), rig.side.backend
+    source = ref.benchmark.sources[api]
+    assert right in source
+    with pytest.raises(WrongResult, match=message):
+        trials.trial(rig, replace(ref, sources={api: source.replace(right, wrong)}), SIZE, start(rig, ref.benchmark, SIZE))
 
 
-def test_the_full_check_sees_what_the_screen_does_not(rig):
-    problem = Problem(rig, Ref("memset"), 2**22, rotate=False)
-    launches = problem.launches(start(problem.benchmark, rig))
-    launches[0]()
-    rig.device.write(problem.copies[0]["out"].buffer, np.zeros(1, np.uint32), 4 * 1_500_000)
-    problem.verify(launches, screen=True)
-    with pytest.raises(WrongResult, match=r"out\[1500000\] is 0"):
-        problem.verify(launches)
+# The larger arrays are checked on the device.
+SIZES = pytest.mark.parametrize("size", [1024, 2**15])
+
+
+def tricky(name):
+    return Ref(in_file, (TRICKY, name, ""), path=TRICKY)
+
+
+@SIZES
+@pytest.mark.parametrize(
+    "name", ["drains", "skips_what_is_done", "right_only_when_fresh", "guarded", "inf_and_nan", "inf_and_nan_exactly"]
+)
+def test_each_launch_starts_from_the_declared_state_and_passes(rig, name, size):
+    assert trials.trial(rig, tricky(name), size, {}) > 0
+    assert len(one_round(rig, tricky(name), size).samples) >= 3
+
+
+@pytest.mark.parametrize("name", ["drains", "skips_what_is_done", "right_only_when_fresh"])
+def test_those_kernels_fail_if_nothing_is_restored(rig, name):
+    problem = Problem(rig, tricky(name), 1024)
+    [workload] = problem.bind(problem.benchmark.calls(rig.side.backend, 1024, {}))
+    launch(workload)
+    workload.launches[0]()
+    problem.launched += 1
+    with pytest.raises(WrongResult, match=r"worked\[0\] is 1, expected 2|out\[0\] is -1"):
+        workload.verify(False)
+
+
+@SIZES
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("wrong_once", r"out\[77\] is -1"),
+        ("spoils_input", r"it changed an Input.*x\[5\] is -1"),
+        ("finite_for_inf", r"out\[0\] is 3.*expected inf"),
+        ("inf_for_finite", r"out\[0\] is inf, expected 3"),
+        ("other_inf", r"out\[0\] is -inf, expected inf"),
+        ("finite_for_nan", r"out\[0\] is 1.0, expected nan"),
+        ("nan_for_finite", r"out\[0\] is nan, expected 1"),
+        ("unwritten_for_nan", r"out\[0\] was never written"),
+    ],
+)
+def test_a_result_that_is_easy_to_miss_is_wrong(rig, name, message, size):
+    with pytest.raises(WrongResult, match=message):
+        one_round(rig, tricky(name), size)
+
+
+def test_a_trial_sees_a_changed_input_too(rig):
+    with pytest.raises(WrongResult, match="it changed an Input"):
+        trials.trial(rig, tricky("spoils_input"), 2**15, {})
+
+
+@pytest.mark.parametrize("rotate", [False, True])
+def test_the_output_of_every_kept_sample_is_checked(rig, rotate):
+    workloads = bound(rig, "memset", SIZE, rotate=rotate)[:3]
+
+    def take(spoilt):
+        """A sample's value is its launch's number."""
+        count = 0
+
+        def clock(launches):
+            nonlocal count
+            count += 1
+            [workload] = (workload for workload in workloads if workload.launches is launches)
+            launches[0]()
+            if count == spoilt:
+                rig.device.write(workload.arrays["out"].buffer, np.zeros(1, np.uint32), 4 * 54_321)
+            return count
+
+        return sample(workloads, clock, Budget(0, 4, 4)).seconds
+
+    kept = take(0)
+    assert len(kept) == 4
+    for number in kept:
+        with pytest.raises(WrongResult, match=r"out\[54321\] is 0"):
+            take(number)
+
+
+@pytest.fixture
+def checked(rig, request, monkeypatch):
+    """An array, and a function that verifies it and says whether that took the host."""
+    monkeypatch.setattr(rig, "proven", {})
+    data = np.arange(1_000_003, dtype=np.uint32)
+    array = DeviceArray(rig, "a", data.dtype, len(data))
+    array.fill(data)
+
+    def verify(what=""):
+        on_host = []
+        array.verify(request.node.name + what, lambda: on_host.append(1) or array.compare(data))
+        return bool(on_host)
+
+    return array, verify
+
+
+@pytest.mark.parametrize("index", [0, 654_321, 1_000_002, 1_000_003, 1_016_000])
+def test_after_one_check_on_the_host_the_device_checks_and_can_fail(rig, checked, index):
+    array, verify = checked
+    assert [verify(), verify(), verify("as something else")] == [True, False, True]
+    rig.device.write(array.buffer, np.full(1, 2**31, np.uint32), 4 * index)
+    for _ in range(2):
+        with pytest.raises(WrongResult, match=rf"a\[{index}\]"):
+            verify()
+
+
+@pytest.mark.parametrize("other", [1, 4, 4 * 256, 4 * 4096])
+def test_the_fingerprint_sees_two_elements_swapped(rig, checked, other):
+    array, verify = checked
+    verify()
+    rig.device.write(array.buffer, np.full(1, other, np.uint32))
+    rig.device.write(array.buffer, np.zeros(1, np.uint32), 4 * other)
+    with pytest.raises(WrongResult, match=r"a\[0\] is"):
+        verify()
+
+
+@pytest.mark.parametrize("fault", ["blind", "short-sighted", "unsteady", "unbuilt"])
+def test_a_fingerprint_that_cannot_be_trusted_leaves_the_check_to_the_host(rig, checked, monkeypatch, fault):
+    (array, verify), real, noise = checked, rig.fingerprint, np.random.default_rng(1)
+
+    def fingerprint(buffer, nbytes):
+        if fault == "unbuilt":
+            raise Failure("does not compile")
+        return {"blind": b"", "short-sighted": real(buffer, nbytes - 16), "unsteady": noise.bytes(8)}[fault]
+
+    monkeypatch.setattr(rig, "fingerprint", fingerprint)
+    assert [verify(), verify()] == [True, True]
+    rig.device.write(array.buffer, np.zeros(1, np.uint32), 4 * 654_321)
+    with pytest.raises(WrongResult, match=r"a\[654321\] is 0"):
+        verify()

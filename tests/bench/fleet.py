@@ -13,14 +13,16 @@ from pathlib import Path
 sys.path[:1] = [str(Path(__file__).parents[1]), str(Path(__file__).parents[2])]
 
 import numpy as np
-import pandas as pd
 from conftest import ROOT
+from msgspec.structs import replace
 from synthetic import Figure, write_run
 from test_fleet import Cluster
 
 from harness.analysis.fleet import Reading, assess
 from harness.analysis.fleet_outliers import outliers, testable
-from harness.analysis.gate import Thresholds
+from harness.analysis.stats import estimate
+from harness.analysis.table import figures_of
+from harness.analysis.verdict import Rules
 from harness.fleet.folder import host_runs
 from harness.report.terminal.fleet import show_fleet
 
@@ -55,17 +57,24 @@ def summary(folder, count=1000):
     for n in range(count):
         speed = 0.95 if n == 7 else math.exp(chance.normal(0, SCATTER))
         figures = [Figure(f"kernel{k}", 1000 * speed) for k in range(FIGURES)]
-        write_run(folder, figures, samples=20, noise=NOISE, seed=n, label=f"host {n}")
+        write_run(folder, figures, samples=20, noise=NOISE, seed=n, host=str(n))
     megabytes = sum(path.stat().st_size for path in folder.iterdir()) / 1e6
     start = time.monotonic()
-    show_fleet([assess(name, run, None, Thresholds(), 1, {}) for name, run in host_runs(folder)], False)
+    show_fleet([assess(name, run, None, Rules(), {}) for name, run in host_runs(folder)], False)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
     print(f"{count} hosts, {megabytes:.0f} MB: {time.monotonic() - start:.1f} s, {peak:.2f} GiB")
 
 
-def alarms(_, fleets=20):
+def alarms(folder, fleets=20):
     """Fleets with card 0 planted 5% slow, and one card in 50 ten times as noisy as the rest."""
     chance, rows = np.random.default_rng(2), 2 * FIGURES
+    [usual, _] = figures_of(write_run(folder, [Figure()]))
+
+    def reading(host, logs):
+        values = np.exp(logs)
+        extremes = {"lowest": values.min(), "highest": values.max()}
+        return Reading(str(host), replace(usual, **estimate(values.tolist())._asdict(), **extremes), (), 0.02, False)
+
     for count in (3, 10, 1000):
         hits = false = 0
         for _ in range(fleets):
@@ -73,11 +82,9 @@ def alarms(_, fleets=20):
             level[0] = math.log(0.95)
             noise = np.where(np.arange(count) % 50 == 2, 10 * NOISE, NOISE)
             rounds = chance.normal(level[:, None, None], noise[:, None, None], (count, rows, 5))
-            table = pd.DataFrame(dict.fromkeys(Reading._fields, ""), index=range(count * rows))
-            table = table.assign(host=table.index // rows, like=table.index % rows, rounds=5, threshold=2, busy=False)
-            table = table.assign(speed=np.median(rounds, 2).ravel(), spread=rounds.std(2, ddof=1).ravel())
-            named = set(outliers(testable(table)).host)
-            hits, false = hits + (0 in named), false + len(named - {0})
+            groups = [[reading(host, rounds[host, row]) for host in range(count)] for row in range(rows)]
+            named = {outlier.reading.host for outlier in outliers(testable(groups))}
+            hits, false = hits + ("0" in named), false + len(named - {"0"})
         print(f"{fleets} fleets of {count}: planted card found in {hits}, {false} other cards named")
 
 

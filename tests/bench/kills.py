@@ -13,7 +13,7 @@ import psutil
 ROOT = Path(__file__).resolve().parents[2]
 sys.path.insert(0, str(ROOT))
 
-from harness.analysis.table import summarize
+from harness.analysis.table import figures_of
 from harness.runs.store import read_run
 
 chance, whole, strays = random.Random(1), 0, 0
@@ -30,7 +30,7 @@ for _ in range(50):
         process.kill()
         process.wait()
         run = read_run(files[0])
-        summarize(run)
+        figures_of(run)
         whole += len(run.records) >= finished
         strays += sum(worker.status() != psutil.STATUS_ZOMBIE for worker in psutil.wait_procs(workers, timeout=5)[1])
 print(f"{whole} of 50 runs opened with every finished record; {strays} stray workers")

@@ -1,21 +1,93 @@
-"""On a worker's path, this slows kernels as a worse driver would: same source hash, same results, 3% more time."""
+"""Plants a slowdown in a real run, as a worse driver would: same sources, same results, more time.
 
-from harness.worker.problem import Problem
+SLOWED=kernels=1,fft=5,latency=30 PYTHONPATH=$PWD/tests/bench/slowed gpu-harness run
 
-launches = Problem.launches
+Each number is a percentage of time.
+
+kernels  Extra work-groups repeat the first ones' work. It needs many groups in one dimension; at most 100.
+timer    The device timer's readings of kernels are stretched: exact for any grid, with the run's real noise.
+fft      The same for FFTs, ours and the libraries'. Their grids are too small, or out of reach, for extra groups.
+latency  The host spins before each warm launch, for that share of this process's own round trip.
+"""
+
+import os
+import sys
+import time
+from functools import wraps
+from pathlib import Path
+from statistics import median
+from unittest.mock import patch
+
+sys.path.append(str(Path(__file__).resolve().parents[3]))
+
+from msgspec.structs import replace
+
+from harness.suites.fft import measure as fft
+from harness.suites.kernels import measure as kernels
+from harness.suites.latency import measure as latency
 
 
-def slowed(self, config):
-    rig, b = self.rig, self.benchmark
-    api, groups = rig.side.backend, self._grid(config).groups
-    group = "blockIdx.x" if api == "cuda" else "get_group_id(0)"
-    source = b.sources[api].replace(group, f"({group} < {groups}u ? {group} : {group} - {groups}u)")
-    kernel, bind = rig._build(source, b.entry or b.name, b.defines_for(api, config)), rig.device.bind
-    rig.device.bind = lambda _, __, size, args: bind(kernel, (round(groups * 1.03),), size, args)
-    try:
-        return launches(self, config)
-    finally:
-        del rig.device.bind
+def more_groups(share):
+    class Slowed(kernels.Problem):
+        def bind(self, calls):
+            [call], rig = calls, self.rig
+            [groups], api, bind = call.groups, rig.side.backend, rig.device.bind
+            group = "blockIdx.x" if api == "cuda" else "get_group_id(0)"
+            source = self.benchmark.sources[api].replace(group, f"({group} < {groups}u ? {group} : {group} - {groups}u)")
+            kernel, more = rig.build(source, call.entry, call.defines), (round(groups * (1 + share)),)
+            with patch.object(rig.device, "bind", lambda _, __, size, args: bind(kernel, more, size, args)):
+                return super().bind(calls)
+
+    kernels.Problem = Slowed
 
 
-Problem.launches = slowed
+def stretch(module, share):
+    measure = module.measure_on_device
+
+    def stretched(*args, **how):
+        row = measure(*args, **how)
+        return replace(row, samples=[seconds * (1 + share) for seconds in row.samples])
+
+    module.measure_on_device = stretched
+
+
+def later_launches(share):
+    round_trips, now = latency.round_trips, time.perf_counter_ns
+
+    @wraps(round_trips)
+    def delayed(rig, rows, *rest):
+        usual, bind = round_trips(rig, rows, *rest), rig.device.bind
+        if rows[0].variant:
+            return usual
+        delay = int(1e9 * share * median(usual[0].samples))
+
+        def bind_late(*args):
+            launch = bind(*args)
+
+            def late():
+                until = now() + delay
+                while now() < until:
+                    pass
+                return launch()
+
+            return late
+
+        with patch.object(rig.device, "bind", bind_late):
+            return round_trips(rig, rows, *rest)
+
+    latency.round_trips = delayed
+
+
+PLANTS = {
+    "kernels": more_groups,
+    "timer": lambda share: stretch(kernels, share),
+    "fft": lambda share: stretch(fft, share),
+    "latency": later_launches,
+}
+try:
+    for name, percent in (part.split("=") for part in os.environ["SLOWED"].split(",")):
+        PLANTS[name](float(percent) / 100)
+except (KeyError, ValueError):
+    # Python would report an exception here and carry on, with nothing planted.
+    print(f"set SLOWED to NAME=PERCENT,... with names from {', '.join(PLANTS)}", file=sys.stderr)
+    os._exit(2)
