@@ -17,6 +17,7 @@ SURE, LIKELY = 0.001, 0.10  # the chances that the two intervals leave out
 FLOORS = {"device": 0.01, "host": 0.05, "unsteady": 0.05}  # the smallest difference that counts
 SAME = 1.5  # floors
 LUCK = {"device": 1.5, "host": 3.0, "unsteady": 4.0}  # the most that luck is taken to move a single round
+SAME_API_US = 1.0  # the most that one API's timing of a pipeline moves from process to process
 NO_RATIO = Interval(math.nan, math.nan, math.nan)
 
 
@@ -73,11 +74,10 @@ def unlike(f: Figure, base: Figure) -> dict[str, str]:
 
 
 def method_error(f: Figure, base: Figure) -> float:
-    """As a fraction. Between APIs it adds up over the launches of a pipeline, and within one API it counts once."""
-    once = f.backend == base.backend and f.method == DEVICE_TIMER
-    known = (x for x in (f, base) if x.resolution > 0)
+    """As a fraction. Between APIs it adds up over all the launches of a pipeline."""
+    most = SAME_API_US if f.backend == base.backend and f.method == DEVICE_TIMER else math.inf
     return max(
-        (x.resolution * (BOUND_US / x.bound_us if once and x.bound_us > BOUND_US else 1) for x in known), default=0
+        (x.resolution * min(1, most / x.bound_us) for x in (f, base) if x.bound_us > 0 < x.resolution), default=0
     )
 
 
@@ -89,7 +89,8 @@ def weigh(f: Figure, base: Figure, threshold: float = math.inf) -> Difference:
     error = method_error(f, base)
     floor, band = min(FLOORS[scatter], threshold) + error, min(SAME * FLOORS[scatter], threshold) + SAME * error
     # A few rounds that scatter give a wide interval, and one gives none. The extreme rounds still bound the ratio.
-    luck = LUCK[scatter] ** (1 / max(1, min(f.rounds, base.rounds)))
+    rounds = max(1, min(f.rounds, base.rounds))
+    luck = LUCK[scatter] ** (1 / rounds**2 if scatter == "unsteady" else 1 / rounds)
     least, most = top.lowest / bottom.highest / luck, top.highest / bottom.lowest * luck
 
     def within(alpha: float) -> Interval:
@@ -103,7 +104,7 @@ def weigh(f: Figure, base: Figure, threshold: float = math.inf) -> Difference:
     sure, likely = within(SURE), within(LIKELY)
     if sure.low > 1 + floor or sure.high < 1 / (1 + floor):
         return Difference("faster" if sure.value > 1 else "slower", sure, likely)
-    if min(f.rounds, base.rounds) < 2:
+    if rounds == 1:
         return Difference("rough", sure, likely, ["no interval: a single measurement, so the difference may be noise"])
     if not (1 / (1 + band) < likely.low and likely.high < 1 + band):
         return Difference("noisy", sure, likely)

@@ -64,8 +64,8 @@ def _tune(bench: Bench, lanes: Sequence[Lane], ref: Ref, size: int, power: bool)
     for tuner in tuners:
         tuner.explore()
         _release(tuner.lane)
-    rivals = [config for tuner in tuners for config in tuner.ranked[:1]]
     for tuner in tuners:
+        rivals = [config for other in tuners for config in other.ranked[:1]]
         try:
             outcomes[tuner.lane] = Setting(tuner.decide(rivals))
         except Failure as failure:

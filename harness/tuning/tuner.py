@@ -10,11 +10,11 @@ from typing import Literal
 from harness.declare.ref import Ref
 from harness.errors import FAILED, Crashed, Failure, Hung, Unsupported, WrongResult
 from harness.lanes.lane import Lane
-from harness.runs.records import Config, Line, Power, Trial, format_config, in_unit
+from harness.runs.records import BOUND_US, Config, Line, Power, Trial, format_config, in_unit
 from harness.tuning import search, trials
 
-FINALISTS = 3
-OUT_OF_REACH = 1.03  # times the best time: a configuration this far behind is not timed again
+FINALISTS = {"gpu": 6, "cpu": 3}
+OUT_OF_REACH = 1.004  # times the best time, plus the timer's error: what is further behind is not timed again
 FEWEST = 16  # trials on a GPU, for which the search may take five times its budget
 HOPELESS = 3  # failures in a row, before any configuration has worked
 MOST_LOST_WORKERS = 4
@@ -116,9 +116,10 @@ class Tuner:
             raise self._worst()
         searched, failed = sorted(self.timings, key=lambda timing: timing[0]), [config for _, config in self.failures]
         # A CPU's times scatter too much to tell from one search that a configuration is out of reach.
-        reach = searched[0][0] * OUT_OF_REACH if self.lane.device.kind == "gpu" else math.inf
-        finalists = [c for seconds, c in searched[: 1 if self.lane.options.quick else FINALISTS] if seconds <= reach]
-        finalists += [c for c in rivals if c in self.configs and c not in finalists and c not in failed]
+        reach = searched[0][0] * OUT_OF_REACH + BOUND_US / 1e6 if self.lane.device.kind == "gpu" else math.inf
+        most = 1 if self.lane.options.quick else FINALISTS[self.lane.device.kind]
+        finalists = [c for seconds, c in searched[:most] if seconds <= reach]
+        finalists += [c for c in self.configs if c in rivals and c not in finalists and c not in failed]
         if len(finalists) > 1:
             self.timings = []
             for config in finalists:

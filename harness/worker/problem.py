@@ -16,7 +16,7 @@ from harness.declare.ref import Ref
 from harness.declare.userfile import blaming
 from harness.declare.values import Values
 from harness.errors import Failure, InputError, Unsupported, WrongResult
-from harness.runs.records import Call
+from harness.runs.records import Call, Side
 from harness.worker.arrays import DeviceArray
 from harness.worker.compare import compare
 from harness.worker.rig import Rig
@@ -26,6 +26,11 @@ PAST_CACHE = 2**29
 MOST_COPIES = 8
 
 Arrays = dict[str, DeviceArray]
+
+
+def needs_lead_in(side: Side, nbytes: int, with_lead_in: int) -> bool:
+    """Arrays that fit the cache stay in it from launch to launch, restored or not. Larger ones need the room."""
+    return side.kind == "gpu" and nbytes > side.cache and with_lead_in <= 0.6 * side.memory
 
 
 class Problem:
@@ -42,14 +47,13 @@ class Problem:
         self.footprint = each * copies
         self.copies = [self._allocate({}) for _ in range(copies)]
 
-        # Arrays that fit the cache stay in it from launch to launch, restored or not, and need no lead-in.
-        if (rotate or lead_in) and copies == 1 and not carried and side.kind == "gpu" and each > side.cache:
-            inputs = {name: array for name, array in self.copies[0].items() if isinstance(arguments[name], Input)}
-            if 2 * each - sum(array.nbytes for array in inputs.values()) <= 0.6 * side.memory:
-                self.copies.append(self._allocate(inputs))
+        inputs = {name: array for name, array in self.copies[0].items() if isinstance(arguments[name], Input)}
+        with_outputs = 2 * each - sum(array.nbytes for array in inputs.values())
+        if (rotate or lead_in) and copies == 1 and not carried and needs_lead_in(side, each, with_outputs):
+            self.copies.append(self._allocate(inputs))
         # An input as it was filled is unchanged by definition, so it needs no check on the host.
-        for name in (name for name in arguments if isinstance(arguments[name], Input) and rotate):
-            self.copies[0][name].verify((ref.key, size, 0), lambda: 0)
+        for array in inputs.values() if rotate else ():
+            array.verify((ref.key, size, 0), lambda: 0)
         self.launched = 0  # since the carried arrays were filled
 
     @contextmanager

@@ -3,6 +3,7 @@
 import math
 from collections import Counter, defaultdict
 
+from harness.analysis.findings import listed
 from harness.analysis.gate import Check
 from harness.analysis.verdict import Judged
 from harness.report.console import new_table, number, out, plain, say
@@ -71,10 +72,14 @@ def show_check(check: Check, everything: bool) -> None:
             say(f"{name(check, j)}: {facts}")
     reasons = defaultdict(list)
     for j in (j for j in notable(check, True) if j.reason):
-        reasons[j.outcome, j.reason].append(name(check, j))
-    for (outcome, reason), names in reasons.items():
-        more = f" and {len(names) - 4} more" if len(names) > 4 and not everything else ""
-        say(f"{outcome}: {', '.join(names[:4] if more else names)}{more}: {reason}", STYLES.get(outcome, ""))
+        reasons[j.outcome, j.reason].append(j)
+    for (outcome, reason), rows in reasons.items():
+        names = (
+            ", ".join(name(check, j) for j in rows)
+            if len(rows) <= 4 or everything
+            else listed([j.before for j in rows])
+        )
+        say(f"{outcome}: {names}: {reason}", STYLES.get(outcome, ""))
     for line in notes(check):
         say(line, "yellow")
     say(conclusion(check), "bold")

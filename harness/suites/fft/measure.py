@@ -1,7 +1,7 @@
 """One transform by one implementation: planning, execution and transfers apart."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -15,18 +15,18 @@ from numpy.typing import NDArray
 from harness.backends.protocol import Launch, Transformer
 from harness.declare.ref import Ref
 from harness.errors import Unsupported
-from harness.runs.records import Call, Measurement
+from harness.runs.records import BOUND_US, Call, Measurement
 from harness.suites.fft import reference
 from harness.suites.fft.transforms import Transform
 from harness.worker.arrays import DeviceArray
-from harness.worker.problem import Problem
+from harness.worker.problem import Problem, needs_lead_in
 from harness.worker.rig import Rig
 from harness.worker.workload import Budget, Work, Workload, by_clock, measure_on_device, measure_on_host, sample
 
 
 @dataclass
 class Implementation:
-    resident: Workload
+    copies: Sequence[Workload]  # the last is timed, and any before it lead in
     upload: Launch
     download: Callable[[], NDArray[Any]]
     planning: float  # seconds to build it, and to run it for the first time
@@ -46,7 +46,7 @@ def _library(make: Callable[[], Transformer], t: Transform, seed: int, rig: Rig 
     engine.load(signal)
     # An inverse may overwrite the spectrum, so that is checked now: two transforms that do nothing pass a round trip.
     planning += by_clock([*engine.forward, finish])
-    error = reference.check(engine.spectrum(), t, seed, True)
+    error = reference.check(engine.spectrum(), t, seed, True) if t.real else 0
     planning += by_clock([*engine.inverse, finish])
     result = engine.restored if t.real else engine.spectrum
 
@@ -59,7 +59,7 @@ def _library(make: Callable[[], Transformer], t: Transform, seed: int, rig: Rig 
         return DeviceArray(rig, "result", t.dtype, t.points, buffer=engine.result()).verify((t, seed), on_host)
 
     work = Work([*engine.forward, *engine.inverse], engine.poison, verify)
-    return Implementation(work, partial(engine.load, signal), result, planning, error)
+    return Implementation([work], partial(engine.load, signal), result, planning, error)
 
 
 def _device_library(rig: Rig, t: Transform, library: str) -> Transformer:
@@ -76,10 +76,10 @@ def _device_library(rig: Rig, t: Transform, library: str) -> Transformer:
 
 def _ours(rig: Rig, t: Transform, ref: Ref, choices: list[list[Call]]) -> Implementation:
     """With the first of the `choices` whose work-groups the compiled kernels allow."""
-    problem, started = Problem(rig, ref, t.points), time.perf_counter()
+    problem, started = Problem(rig, ref, t.points, lead_in=True), time.perf_counter()
     for calls in choices:
         with suppress(Unsupported):
-            [bound] = problem.bind(calls)
+            *lead_in, bound = problem.bind(calls)
             break
     else:
         raise Unsupported("our FFT kernels need larger work-groups, or more of them, than the device allows")
@@ -87,7 +87,7 @@ def _ours(rig: Rig, t: Transform, ref: Ref, choices: list[list[Call]]) -> Implem
     bound.reset()
     planning += by_clock([*bound.launches, rig.device.finish])
     upload = partial(rig.device.write, bound.arrays["signal"].buffer, problem.values.given["signal"])
-    return Implementation(bound, upload, bound.arrays["restored" if t.real else "spectrum"].read, planning)
+    return Implementation([*lead_in, bound], upload, bound.arrays["restored" if t.real else "spectrum"].read, planning)
 
 
 def _finished(rows: list[Measurement], measured: list[Measurement], found: Implementation) -> list[Measurement]:
@@ -102,7 +102,7 @@ def on_cpu(rows: list[Measurement], t: Transform, seed: int) -> list[Measurement
 
     seed = reference.seed_from(np.random.default_rng(seed))
     found = _library(partial(CpuFft, t, rows[0].library), t, seed, None)
-    return _finished(rows, [sample([found.resident], by_clock, _budget(t)).fill(rows[1])], found)
+    return _finished(rows, [sample(found.copies, by_clock, _budget(t)).fill(rows[1])], found)
 
 
 def on_device(
@@ -112,10 +112,13 @@ def on_device(
     seed, budget = reference.seed_from(rig.rng()), _budget(t)
     with rig.timer.unprofiled():
         if call.library:
-            found = _library(partial(_device_library, rig, t, call.library), t, seed, rig)
+            make = partial(_library, partial(_device_library, rig, t, call.library), t, seed, rig)
+            found, nbytes = make(), t.points * t.dtype.itemsize * (3 if t.real else 2)
+            if needs_lead_in(rig.side, nbytes, 3 * nbytes):
+                found.copies = [*make().copies, *found.copies]
         else:
             found = _ours(rig, t, ref, choices)
-    resident, results = found.resident, list[NDArray[Any]]()
+    resident, results = found.copies[-1], list[NDArray[Any]]()
 
     def reset() -> None:
         results.clear()
@@ -125,11 +128,8 @@ def on_device(
     launches = [found.upload, *repeated, lambda: results.append(found.download())]
     there_and_back = Work(launches, reset, lambda _: reference.check(results[0], t, seed, not t.real))
     call = measure_on_host(rig.timer, call, resident, budget)
-    measured = [
-        call,
-        measure_on_device(
-            rig.timer, timed, [resident], budget, queueing=3 * median(call.samples) if call.library else 0
-        ),
-        measure_on_host(rig.timer, whole, there_and_back, budget),
-    ]
+    timed = measure_on_device(rig.timer, timed, found.copies, budget, 3 * median(call.samples) if call.library else 0)
+    if call.library:  # each of whose calls launches a kernel or two
+        timed = replace(timed, bound_us=2 * BOUND_US * len(resident.launches))
+    measured = [call, timed, measure_on_host(rig.timer, whole, there_and_back, budget)]
     return _finished(rows, measured, found)
