@@ -39,7 +39,7 @@ class Session:
         """Raise InputError if the host is broken. Given a run, also for what kept PoCL from giving any figure."""
         linking = False
         if run:
-            working = {(m.card, m.backend) for m in run.all(Measurement) if m.samples}
+            working = {(m.card, m.backend) for m in run.all(Measurement) if m.samples or m.status == "wrong"}
             silent = (c.sides[api] for c in run.header.cards for api in c.sides if (c.index, api) not in working)
             linking = any("pocl" in side.platform.lower() for side in silent)
         if cause := host.fault(Path(self.environment[SCRATCH]), linking):
