@@ -25,7 +25,7 @@ class Probe(Protocol):
     def read(self) -> Sensors: ...
 
     def facts(self) -> dict[str, float]:
-        """Of clock_mhz, memory_gbps, free_memory and processes, those that are known."""
+        """Of clock_mhz, memory_gbps, free_memory, processes and exclusive, those that are known."""
 
 
 def _ask(function: Callable[..., Any], *args: Any) -> Any:
@@ -76,6 +76,7 @@ class Nvml:
             "clock_mhz": _ask(nv.nvmlDeviceGetMaxClockInfo, self.handle, nv.NVML_CLOCK_SM),
             "memory_gbps": 2 * memory_mhz * (_ask(nv.nvmlDeviceGetMemoryBusWidth, self.handle) or 0) / 8e3,
             "free_memory": memory and memory.free,
+            "exclusive": _ask(nv.nvmlDeviceGetComputeMode, self.handle),
             "processes": len(_ask(nv.nvmlDeviceGetComputeRunningProcesses, self.handle) or []),
         }
         return {name: value for name, value in known.items() if value}

@@ -95,7 +95,10 @@ def _card(index: int, sides: dict[Api, Side], state: Mapping[str, float]) -> Car
         index=index,
         name=first.name,
         kind=first.kind,
-        sides={api: replace(side, memory=min(side.memory, free), cache=cache) for api, side in sides.items()},
+        sides={
+            api: replace(side, memory=min(side.memory, free), cache=cache, exclusive=bool(state.get("exclusive")))
+            for api, side in sides.items()
+        },
         architecture=architecture,
         pci=first.pci,
         ecc=first.ecc,

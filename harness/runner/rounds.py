@@ -67,6 +67,8 @@ class Rounds:
                 self.progress.working(label, (turn + place / len(tasks)) / len(turns))
                 with self.stopwatch.phase(f"measuring {task.suite}"):
                     self._take(task, number)
+            if lane.side and lane.side.exclusive:
+                lane.stop()
             ending = lane.dismiss()
         if ending:
             ending.close()

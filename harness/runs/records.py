@@ -65,6 +65,7 @@ class Side(Struct, kw_only=True):
     ecc: bool | None = None
     cache: int = 0
     memory_gbps: float = 0
+    exclusive: bool = False  # only one process at a time may open it
     loader: dict[str, str] = {}  # environment that hides the other drivers, where one of them is broken
 
 

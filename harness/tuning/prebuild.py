@@ -43,7 +43,7 @@ def prebuilding(bench: Bench, problems: Sequence[tuple[Ref, int]]) -> Iterator[N
 
     A CPU device has no core to spare.
     """
-    sides = list(bench.card.sides.values()) if bench.card.kind == "gpu" and problems else []
+    sides = [side for side in bench.card.sides.values() if problems and side.kind == "gpu" and not side.exclusive]
     with ExitStack() as stack:
         workers = []
         with bench.stopwatch.phase("starting workers"):
