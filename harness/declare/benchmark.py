@@ -188,7 +188,7 @@ class Benchmark:
         return [
             config
             for config in every
-            if (stages := self.pipeline(size, config)) and all(not side or stage.grid.fits(side) for stage in stages)
+            if (stages := self.pipeline(size, config)) and (not side or all(s.grid.fits(side) for s in stages))
         ]
 
     def buffers(self, size: int) -> list[int]:

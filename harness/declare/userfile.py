@@ -5,7 +5,7 @@ import re
 import runpy
 import sys
 import traceback
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
@@ -147,13 +147,17 @@ def check_size(b: Benchmark, size: int) -> None:
         _require(well_formed, "`stages` must return a list of Stage, or None for a configuration that is not valid")
         _require(len(stages) <= MOST_STAGES, f"`stages` gave more than the limit of {MOST_STAGES}")
         for stage in stages:
-            grid = stage.grid
+            grid, typed = stage.grid, isinstance(stage.arguments, list | tuple) and isinstance(stage.defines, Mapping)
             _require(isinstance(grid, Grid), f"{field} must give a Grid, or None for a configuration that is not valid")
+            _require(typed, "a Stage's `arguments` must be a list, and its `defines` a dict")
             groups, items = grid.shape
             _require(_counts(groups + items), f"{field} gave {grid} at size {size}: counts must be positive integers")
             _require(
                 1 <= len(groups) == len(items) <= 3, f"{field} gave {grid}: use the same 1 to 3 dimensions in both"
             )
             distinct[stage.entry, *(a if isinstance(a, str) else type(a) for a in stage.arguments)] = stage
+        given = {a for stage in stages for a in stage.arguments if isinstance(a, str)}
+        for name in (name for name, a in b.arguments.items() if isinstance(a, Output | Partials)):
+            _require(name in given, f"no stage is given the output {name!r}")
     for stage in distinct.values():
         _check_stage(b, stage)

@@ -3,7 +3,6 @@
 import getpass
 import os
 import re
-import shutil
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -18,6 +17,7 @@ from harness.report.terminal.devices import describe
 from harness.runs.records import DEVICE_TIMER, NAMES, Card, Options, Side
 from harness.suites.kernels.builtin import built_in
 from harness.tuning import trials
+from harness.worker.scratch import SCRATCH
 
 LOADER_VARIABLES = ("OCL_ICD_VENDORS", "OCL_ICD_FILENAMES", "OPENCL_VENDOR_PATH")
 
@@ -57,8 +57,6 @@ def _opencl(environment: Mapping[str, str], machine: Machine) -> Iterator[str]:
     if machine.nvidia.driver and libraries and not any("nvidia" in library.lower() for library in libraries):
         yield "  NVIDIA's OpenCL is not registered. Put the line libnvidia-opencl.so.1 in"
         yield "  /etc/OpenCL/vendors/nvidia.icd, or install your system's nvidia-opencl-icd package."
-    if any("pocl" in library for library in libraries) and not shutil.which("ld"):
-        yield "  PoCL may need the linker `ld` to build kernels: install binutils."
 
 
 def _cuda(machine: Machine, installed: Mapping[str, str]) -> Iterator[str]:
@@ -94,7 +92,7 @@ def examine(say: Callable[[str], None]) -> int:
 
     facts = host.environment()
     tell(f"gpu-harness {__version__}", *(f"  {name}: {value}" for name, value in facts.items()))
-    healthy = True
+    failing = []
     with fresh_caches() as environment:
         machine = discover(environment)
         tell("", "CUDA", *_cuda(machine, facts))
@@ -103,8 +101,10 @@ def examine(say: Callable[[str], None]) -> int:
             tell("", *describe(card))
             for api, side in card.sides.items():
                 passed, outcome = _self_test(environment, card, side)
-                healthy &= passed
+                failing += [] if passed else [side]
                 tell(f"  {NAMES[api]} self-test {outcome}")
-    if not machine.cards:
-        tell("", "No device was found.")
-    return 2 if not machine.cards else 0 if healthy else 1
+        cause = host.fault(Path(environment[SCRATCH]), any("pocl" in side.platform.lower() for side in failing))
+    if cause or not machine.cards:
+        tell("", f"This host is broken: {cause}." if cause else "No device was found.")
+        return 2
+    return 1 if failing else 0

@@ -10,7 +10,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from harness.backends.protocol import build_options
-from harness.declare.benchmark import Array, Benchmark, Carried, Scalar
+from harness.declare.benchmark import Array, Benchmark, Scalar
 from harness.declare.ref import Ref, in_file
 from harness.declare.sources import SUFFIXES, builtin, read_source
 from harness.declare.userfile import blaming, check_size, load_file
@@ -148,8 +148,6 @@ class Kernels(Suite):
                 raise InputError(f"{b.name} no longer accepts {format_config(config)} at size {row.size}")
             values = Values(b, row.size, options.seed)
             arrays: dict[str, Any] = {f"given {name}": given for name, given in values.given.items()}
-            if any(isinstance(a, Carried) for a in b.arguments.values()):
-                raise InputError("repro cannot write a script for a Carried array; send the run file instead")
             arrays |= {f"expected {name}": values.expected(name) for name in values.references}
         np.savez_compressed(packed := io.BytesIO(), **arrays)
         data, suffix = f"data-{row.size}{'' if b.x is None else f'-{b.x:g}'}.npz", SUFFIXES[api]
