@@ -13,6 +13,7 @@ ROOT = Path(__file__).parents[1]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each of a thousand workers would compile the package again
 
 
 class Command:
@@ -20,14 +21,17 @@ class Command:
 
     def __init__(self, folder):
         self.folder = folder
-        self.env = {"PYTHONPATH": os.pathsep.join([str(ROOT), *sys.path]), "COLUMNS": "80"}
+        self.env = {
+            "PYTHONPATH": os.pathsep.join([str(ROOT / "tests/data/site"), str(ROOT), *sys.path]),
+            "COLUMNS": "80",
+        }
 
     def environment(self, **env):
         """None removes a variable."""
         return {name: str(value) for name, value in (os.environ | self.env | env).items() if value is not None}
 
     def site(self, code):
-        """An environment in which each Python process runs this code first."""
+        """An environment in which each Python process runs this code first, and PoCL's cache is not shared."""
         (self.folder / "site").mkdir(exist_ok=True)
         (self.folder / "site/sitecustomize.py").write_text(code)
         return {"PYTHONPATH": os.pathsep.join([str(self.folder / "site"), self.env["PYTHONPATH"]])}
@@ -74,6 +78,11 @@ class Command:
     def rows(self, folder="results"):
         with self.newest(folder).with_suffix(".csv").open(newline="") as file:
             return list(csv.DictReader(file))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def pocl_cache(tmp_path_factory):
+    os.environ["TEST_POCL_CACHE"] = str(tmp_path_factory.mktemp("pocl"))
 
 
 @pytest.fixture

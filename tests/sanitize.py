@@ -53,7 +53,9 @@ def shortened():
 
 
 def verify(rig, benchmark, size, config):
-    [workload] = problem.Problem(rig, Ref(lambda: benchmark), size).bind(benchmark.calls(rig.side.backend, size, config))
+    [workload] = problem.Problem(rig, Ref(lambda: benchmark), size).bind(
+        benchmark.calls(rig.side.backend, size, config)
+    )
     workload.reset()
     for launch in workload.launches:
         launch()

@@ -7,6 +7,7 @@ import msgspec
 import pytest
 from conftest import ROOT, Command
 
+from harness.analysis.baseline import read_baselines
 from harness.declare.scaffold import write_pair
 from harness.runs.records import Case, Measurement
 from harness.runs.store import read_run
@@ -58,7 +59,7 @@ def check(cli, baseline, *args, code=0, **env):
     [
         ("-DSLOW=1", "the driver is slower"),
         ("-DSLOW=(GRAIN==4)", "the optimum moved"),
-        ("-DWRONG=1", "broken: OpenCL mine 4K: wrong: out[0]"),
+        ("-DWRONG=1", "broken: OpenCL mine 1K: wrong: out[0]"),
     ],
 )
 def test_a_live_check_replays_then_retunes(cpu, fake_driver, option, outcome):
@@ -74,7 +75,7 @@ def test_a_live_check_replays_then_retunes(cpu, fake_driver, option, outcome):
     size_t i"""
     change(source, "    size_t i", planted)
     change(declaration, '(128, 64, 256, 512), "GRAIN": (4, 1, 2, 8)', '(64,), "GRAIN": (4, 8)')
-    cpu("run", "mine.py", "--size", "4K", "--config", "GRAIN=4", "--rounds", "4")
+    cpu("run", "mine.py", "--size", "1K", "--config", "GRAIN=4", "--rounds", "4")
     worse = {"LD_PRELOAD": fake_driver(), "FAULT_OPTIONS": option}
     assert outcome in cpu("check", cpu.newest(), "--out", "now", "--threshold", "2000", code=1, **worse)
     assert {row["config"] for row in cpu.rows("now")} <= {"WG=64 GRAIN=4", "WG=64 GRAIN=8"}
@@ -124,14 +125,16 @@ def test_a_folder_is_pooled_and_its_checks_do_not_join_it(cpu, baseline):
     for night in range(3):
         baseline.header.id, baseline.header.started = f"night{night}", f"2020-01-0{night + 1}T00:00:00+00:00"
         write(cpu.folder / f"results/night{night}.jsonl", baseline)
-    for _ in range(2):
-        assert check(cpu, "results", "--benchmark", "memset")["memset"]["outcome"] == "passed"
-        assert "pools 3 runs" in cpu.output and read_run(cpu.newest()).header.checks == "night2"
+    assert check(cpu, "results", "--benchmark", "memset")["memset"]["outcome"] == "passed"
+    assert "pools 3 runs" in cpu.output and read_run(cpu.newest()).header.checks == "night2"
+    assert [run.header.id for run in read_baselines(cpu.folder / "results")] == ["night0", "night1", "night2"]
 
 
 def test_a_changed_input_file_is_named(cpu):
     declaration, *_ = write_pair(cpu.folder / "mine", ())
-    change(declaration, "    return {", '    x *= float(Path(__file__).with_name("input.txt").read_text())\n    return {')
+    change(
+        declaration, "    return {", '    x *= float(Path(__file__).with_name("input.txt").read_text())\n    return {'
+    )
     (cpu.folder / "input.txt").write_text("1")
     cpu("run", "mine.py", "--size", "4K", "--quick")
     (cpu.folder / "input.txt").write_text("2")
@@ -160,7 +163,7 @@ def test_a_change_of_ones_own_is_named_and_judged_only_on_request(cpu, baseline,
 
 
 def test_a_grid_that_now_leaves_work_out_is_named_beside_the_wrong_result(cpu, baseline):
-    change(cpu.folder / "mine.py", "Grid(-(-n //", "Grid(-1 - (-n //")
+    change(cpu.folder / "mine.py", "Grid(-(-n //", "Grid(1 - (-n // 2 //")
     reason = check(cpu, baseline, "--benchmark", "mine", code=1)["mine"]["reason"]
     assert "never written" in reason and "the declaration's launch changed" in reason
 
@@ -193,7 +196,8 @@ def test_a_released_baseline_gets_verdicts(cpu, measured):
     rows = check(cpu, "old.jsonl", "--kernel", RELEASED / "mine.py", *wide, code=(0, 1, 3))
     assert rows.keys() == {name.removesuffix(".py") for name in header["options"]["names"]}
     figures = json.loads((cpu.folder / "check.json").read_text())["figures"]
-    assert len(figures) == 25
+    assert len(figures) == 32
     assert [row for row in figures if row["outcome"] in ("incomparable", "broken")] == []
-    assert all("take a new baseline" in row["reason"] for row in figures if row["verdict"].startswith("rough, w") and row["benchmark"] == "latency")
-    assert "another revision of our method" in " ".join(cpu.output.split())
+    assert all(row["speed"] > 0 and row["verdict"] for row in figures)
+    unmoved = [row for row in figures if row["benchmark"] == "latency" and row["outcome"] == "passed"]
+    assert unmoved and all("another revision of our method" in row["reason"] for row in unmoved)

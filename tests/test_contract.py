@@ -76,8 +76,7 @@ def test_kernels_are_right_at_awkward_sizes(rig, ref):
 
 def test_a_measurement_has_samples_and_the_kernels_resources(rig):
     row = one_round(rig, built_in("copy"), 2**18)
-    # Other work on the device can make its timer disagree with the host's clock.
-    assert row.method == rig.timer.method and (row.method == DEVICE_TIMER or rig.side.kind == "gpu")
+    assert row.method == DEVICE_TIMER
     assert len(row.samples) >= 3 and min(row.samples) > 0
     assert row.footprint == 8 * 8 * 2**18
     assert len(row.resources["binary"]) == 16
@@ -110,7 +109,7 @@ def sustained(rig, monkeypatch):
     monkeypatch.setattr(rig, "probe", SimpleNamespace(settle=0.1, read=lambda: Sensors(watts=50)))
     bind = rig.device.bind
 
-    def sustain(takes, ref=REFS[3], runs=True):
+    def sustain(takes, ref=None, runs=True):
         def ticking(kernel, groups, size, args):
             real = bind(kernel, groups, size, args)
 
@@ -121,13 +120,13 @@ def sustained(rig, monkeypatch):
             return tick
 
         monkeypatch.setattr(rig.device, "bind", ticking)
-        return trials.sustain(rig, ref, 1000, CONFIG, 0.001)
+        return trials.sustain(rig, ref or built_in("copy"), 1000, CONFIG, 0.001)
 
     return sustain
 
 
 def test_sustained_launches_give_their_own_figure_and_the_watts(sustained):
-    assert sustained(0.0011, built_in("copy")) == (pytest.approx(8000 / 0.0011 / 1e9), 50)
+    assert sustained(0.0011) == (pytest.approx(8000 / 0.0011 / 1e9), 50)
 
 
 @pytest.mark.parametrize("takes", [0.0005, 0.002])

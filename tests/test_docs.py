@@ -42,6 +42,9 @@ def test_documented_commands(cli, users_files, page):
     for name, *args in commands(page):
         if page.name in ("fleet.md", "figures.md"):  # these need a cluster or a GPU, so they are only parsed
             assert typer.main.get_command(app).commands[name].make_context(name, args).params
+        elif name == "doctor":
+            text = cli(name, *args, code=(0, 1))
+            assert "self-test passed" in text and text.count("FAILED") == text.count("this PoCL is older than the CPU")
         else:
             quick = ["--quick"] if name == "run" else []
             # Whether a live check finds two noisy runs the same is not the manual's to promise.

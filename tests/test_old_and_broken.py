@@ -134,12 +134,13 @@ def test_doctor_names_no_user_and_no_unrelated_variable(cli, tmp_path):
 
 
 def test_a_missing_linker_is_named_where_it_breaks_the_driver(cpu):
-    text = cpu(*TINY, code=(0, 2), PATH=cpu.folder)
+    bare = cpu.site("") | {"PATH": cpu.folder}
+    text = cpu(*TINY, code=(0, 2), **bare)
     if "Wrote" in text:
         assert cpu.rows()[0]["status"] == "ok" and "`ld`" not in text
     else:
         assert "this host is broken, not the driver" in text and "`ld`" in text
-        assert "`ld`" in cpu("doctor", code=2, PATH=cpu.folder)
+        assert "`ld`" in cpu("doctor", code=2, **bare)
 
 
 FULL = """

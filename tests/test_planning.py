@@ -21,13 +21,13 @@ from harness.lanes.process import fresh_caches
 from harness.machine import advice, discover, hardware, host, limits
 from harness.runner.rounds import Rounds, Task
 from harness.runs.records import Measurement, Options
-from harness.suites.kernels.builtin import DEFAULT, KERNELS, built_in
-from harness.suites.suite import Step
 from harness.suites.kernels import leibniz
+from harness.suites.kernels.builtin import DEFAULT, KERNELS, built_in
 from harness.suites.kernels.common import STREAM_SPACE
+from harness.suites.suite import Step
 from harness.tuning import choose, prebuild, search
 from harness.tuning import trials as kernels
-from harness.tuning.tuner import Tuner
+from harness.tuning.tuner import FINALISTS, Tuner
 from harness.worker.scratch import SCRATCH
 
 CUDA, OPENCL = make_card().sides.values()
@@ -222,7 +222,7 @@ def test_a_reserve_wins_when_every_finalist_goes_wrong():
     tuner.explore()
     winner = tuner.decide([])
     wrong = [record.config for record in records if record.status == "wrong"]
-    assert len(wrong) == 3 and winner not in wrong
+    assert len(wrong) == FINALISTS["gpu"] and winner not in wrong
     tuner.draw_power()
     assert (records[-1].value, records[-1].watts) == (100, 50)
 

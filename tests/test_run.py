@@ -1,6 +1,7 @@
 """`run`, `show`, `devices` and `list`, through the real command."""
 
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -41,7 +42,9 @@ def test_a_run_tunes_measures_in_rounds_and_is_shown_again(cli):
 
 @pytest.mark.parametrize(("asked", "taken"), [((), 3), (("--rounds", 4), 4)])
 def test_rounds_that_agree_end_early_unless_their_number_was_given(cpu, asked, taken):
-    steady = cpu.site("from harness.worker.timer import Timer\nTimer.sample = lambda _, launches, **how: [f() for f in launches] and 1e-3")
+    steady = cpu.site(
+        "from harness.worker.timer import Timer\nTimer.sample = lambda _, launches, **how: [f() for f in launches] and 1e-3"
+    )
     cpu("run", "memset", "--size", "1K", "--config", "WG=64,VEC=4,GRAIN=1", *asked, **steady)
     assert [m.round for m in read_run(cpu.newest()).all(Measurement)] == list(range(taken))
 
@@ -50,8 +53,8 @@ def test_latency_fft_and_offload_give_their_answers(cli):
     text = cli("run", "latency", "fft", "offload", "--size", "64", "--shape", "12x10", "--transforms", "3", "--quick")
     rows = cli.rows()
     sampled = [row for row in rows if row["metric"] in ("round_trip", "submit_to_start") and row["status"] == "ok"]
-    counts = {(row["variant"] == "after idle", int(row["samples"]) + int(row["rejected"])) for row in sampled}
-    assert sampled and all(count >= (50 if idle else 1000) for idle, count in counts)
+    counts = {(row["variant"], int(row["samples"]) + int(row["rejected"])) for row in sampled}
+    assert sampled and all(count >= (300 if variant else 1000) for variant, count in counts)
     assert all(float(row["value"]) <= float(row["p99"]) <= float(row["max"]) for row in sampled)
     assert "powers of two only" in text and "3 for each transfer" in text
     assert {row["metric"] for row in rows if row["benchmark"] == "offload"} == {"call", "end_to_end"}
@@ -67,8 +70,19 @@ def loops():
 def test_offload_has_its_cpu_lines_where_the_cpu_has_no_opencl_device(cpu, fake_driver):
     text = cpu("run", "offload", "--size", "1K", "--quick", LD_PRELOAD=fake_driver(), FAULT="old")
     assert read_run(cpu.newest()).header.cards[0].kind == "gpu"
-    assert {(row["library"], row["status"]) for row in cpu.rows() if row["backend"] == "cpu"} == {(x, "ok") for x in loops()}
+    assert {(row["library"], row["status"]) for row in cpu.rows() if row["backend"] == "cpu"} == {
+        (x, "ok") for x in loops()
+    }
     assert "NumPy" in text
+
+
+def test_the_planted_slowdowns_of_the_bench_leave_results_right(cpu):
+    path = f"{ROOT / 'tests/bench/slowed'}{os.pathsep}{cpu.env['PYTHONPATH']}"
+    what = "reduction", "fft", "latency", "--size", "64K", "--shape", "2", "--quick"
+    cpu("run", *what, PYTHONPATH=path, SLOWED="kernels=50,timer=1e12,fft=1e12,latency=30")
+    rows = [row for row in cpu.rows() if row["backend"] == "opencl" and row["status"] == "ok"]
+    values = {(row["metric"], row["variant"]): float(row["value"]) for row in rows}
+    assert values["bandwidth", ""] < 1e-6 and values["device", "complex 2 single"] > 1e8 and values["round_trip", ""]
 
 
 def test_devices_and_list(cli):

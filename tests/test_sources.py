@@ -11,6 +11,7 @@ import pytest
 
 from harness.backends.protocol import build_options
 from harness.declare.sources import ROOT, builtin, read_source, signatures, with_file_names
+from harness.declare.userfile import load_file
 from harness.suites.kernels.builtin import KERNELS
 from harness.suites.offload.kernel import declare
 
@@ -82,6 +83,11 @@ def nvrtc():
 @pytest.mark.parametrize(("stem", "defines"), [*builds(), ("clock", {"NVIDIA": 1})], ids=str)
 def test_cuda_compiles(nvrtc, stem, defines):
     assert nvrtc(read_source(builtin(stem, "cuda")), build_options("cuda", "relaxed", defines)) == ""
+
+
+@pytest.mark.parametrize("name", ["pipeline.py", "tricky.py"])
+def test_the_tests_own_cuda_compiles(nvrtc, name):
+    assert nvrtc(load_file(ROOT / "tests/data/kernels" / name)[0].sources["cuda"], ["-DFACTOR=2"]) == ""
 
 
 def test_a_cuda_error_names_file_and_line(nvrtc):

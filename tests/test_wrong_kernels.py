@@ -69,7 +69,9 @@ def test_a_kernel_that_cuts_a_corner(rig, name, right, wrong, message):
     source = ref.benchmark.sources[api]
     assert right in source
     with pytest.raises(WrongResult, match=message):
-        trials.trial(rig, replace(ref, sources={api: source.replace(right, wrong)}), SIZE, start(rig, ref.benchmark, SIZE))
+        trials.trial(
+            rig, replace(ref, sources={api: source.replace(right, wrong)}), SIZE, start(rig, ref.benchmark, SIZE)
+        )
 
 
 # The larger arrays are checked on the device.

@@ -20,9 +20,9 @@ from harness.runs.records import Options
 from harness.suites.fft import measure as fft
 from harness.suites.fft import reference
 from harness.suites.fft.suite import blanks
+from harness.suites.fft.transforms import parse_shape
 from harness.suites.kernels.builtin import built_in
 from harness.suites.latency import suite as latency
-from harness.suites.fft.transforms import parse_shape
 from harness.tuning import search
 from harness.tuning import trials as kernels
 from harness.worker.rig import Rig

@@ -33,7 +33,9 @@ def more_groups(share):
             [call], rig = calls, self.rig
             [groups], api, bind = call.groups, rig.side.backend, rig.device.bind
             group = "blockIdx.x" if api == "cuda" else "get_group_id(0)"
-            source = self.benchmark.sources[api].replace(group, f"({group} < {groups}u ? {group} : {group} - {groups}u)")
+            source = self.benchmark.sources[api].replace(
+                group, f"({group} < {groups}u ? {group} : {group} - {groups}u)"
+            )
             kernel, more = rig.build(source, call.entry, call.defines), (round(groups * (1 + share)),)
             with patch.object(rig.device, "bind", lambda _, __, size, args: bind(kernel, more, size, args)):
                 return super().bind(calls)
