@@ -177,7 +177,7 @@ def test_a_declaration_that_has_moved_is_asked_for(cpu, baseline):
 def test_an_edit_of_a_built_in_kernel_strands_no_baseline(cpu, baseline):
     edited = cpu.folder / "edited"
     for folder in ("harness", "kernels_cl", "kernels_cu"):
-        shutil.copytree(ROOT / folder, edited / folder)
+        shutil.copytree(ROOT / folder, edited / folder, ignore=shutil.ignore_patterns("__pycache__"))
     change(edited / "kernels_cl/memset.cl", "__kernel", "#error edited\n__kernel")
     assert "edited" in cpu("run", "memset", "--size", "1K", "--quick", code=1, PYTHONPATH=edited)
     assert check(cpu, baseline, "--benchmark", "memset", PYTHONPATH=edited)["memset"]["outcome"] == "passed"

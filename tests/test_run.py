@@ -18,6 +18,10 @@ from harness.suites.catalog import summaries
 
 COLUMNS = ["device", "backend", "driver", "benchmark", "size", "metric", "method", "value", "unit", "status"]
 TINY = ("run", "memset", "--size", "1K", "--quick")
+STEADY_TIMER = """
+from harness.worker.timer import Timer
+Timer.sample = lambda timer, launches, **how: timer.sample_on_host(launches) and 1e-3
+"""
 
 
 def test_a_run_tunes_measures_in_rounds_and_is_shown_again(cli):
@@ -42,9 +46,7 @@ def test_a_run_tunes_measures_in_rounds_and_is_shown_again(cli):
 
 @pytest.mark.parametrize(("asked", "taken"), [((), 3), (("--rounds", 4), 4)])
 def test_rounds_that_agree_end_early_unless_their_number_was_given(cpu, asked, taken):
-    steady = cpu.site(
-        "from harness.worker.timer import Timer\nTimer.sample = lambda _, launches, **how: [f() for f in launches] and 1e-3"
-    )
+    steady = cpu.site(STEADY_TIMER)
     cpu("run", "memset", "--size", "1K", "--config", "WG=64,VEC=4,GRAIN=1", *asked, **steady)
     assert [m.round for m in read_run(cpu.newest()).all(Measurement)] == list(range(taken))
 

@@ -5,6 +5,7 @@ SLOWED=kernels=1,fft=5,latency=30 PYTHONPATH=$PWD/tests/bench/slowed gpu-harness
 Each number is a percentage of time.
 
 kernels  Extra work-groups repeat the first ones' work. It needs many groups in one dimension; at most 100.
+         It also adds a comparison to the kernel, so kernels=0 is the control.
 timer    The device timer's readings of kernels are stretched: exact for any grid, with the run's real noise.
 fft      The same for FFTs, ours and the libraries'. Their grids are too small, or out of reach, for extra groups.
 latency  The host spins before each warm launch, for that share of this process's own round trip.
