@@ -193,7 +193,8 @@ def test_spare_workers_compile_ahead_and_then_go(monkeypatch, cpu_alone):
     others = set(psutil.Process().children())
     with fresh_caches() as environment:
         environment |= {name: value or "" for name, value in cpu_alone.items()}
-        card = replace(discover.best_cpu(discover.discover(environment).cards)[0], kind="gpu")
+        [card] = discover.best_cpu(discover.discover(environment).cards)
+        card.kind = card.sides["opencl"].kind = "gpu"
         run = SimpleNamespace(header=SimpleNamespace(options=Options(config={"VEC": 4})))
         bench, deadline = Bench(card, None, run, environment, Progress(), Stopwatch()), time.monotonic() + 120
         try:
