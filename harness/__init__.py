@@ -18,9 +18,11 @@ if TYPE_CHECKING:
         Updated,
     )
     from harness.errors import InputError
+    from harness.runs.records import About
 
 __version__ = "0.1.0"
 __all__ = [
+    "About",
     "Benchmark",
     "Carried",
     "Grid",
@@ -41,5 +43,5 @@ def __getattr__(name: str) -> Any:
     # Imported on first use: workers and --help must not pay for pandas.
     if name not in __all__:
         raise AttributeError(f"module 'harness' has no attribute {name!r}")
-    home = {"load": "api", "run": "api", "InputError": "errors"}.get(name, "declare.benchmark")
+    home = {"load": "api", "run": "api", "InputError": "errors", "About": "runs.records"}.get(name, "declare.benchmark")
     return getattr(import_module(f"harness.{home}"), name)

@@ -595,3 +595,78 @@ def test_no_output_replaces_a_stored_run(tmp_path):
     assert "stored run" in invoke("compare", new, "--csv", new.with_suffix(".csv"), code=2)
     assert old.read_bytes() == before
     assert "No regression" in said(old, new, "--threshold", "5%")
+
+
+def test_each_figure_of_a_folder_comes_from_the_latest_runs_that_have_it(tmp_path):
+    base = tmp_path / "base"
+    write_run(base, [Figure("memset", 300)], started="2026-01-01")
+    write_run(base, [Figure("memset")], cards=[make_card(driver="2.0")], started="2026-01-02")
+    write_run(base, [Figure("reduction"), Figure("copy")], started="2026-01-03")
+    write_run(base, [Figure("copy", 100)], options=Options(math="strict"), started="2026-01-04")
+    (base / "killed.jsonl").touch()
+    now = write_run(tmp_path, [Figure("memset", 700), Figure("reduction"), Figure("copy"), Figure("fill")], seed=1)
+    text = said(base, now.path, code=1)
+    assert "4 same; 2 slower" in text and "not in the baseline: fill 16M" in text
+    assert "2 slower" in said(base, now.path, "--benchmark", "memset", code=1)
+
+
+def test_a_folder_with_a_run_for_each_card_judges_both(tmp_path):
+    cards = [make_card("Card A"), make_card("Card B", index=1)]
+    for card in cards:
+        write_run(tmp_path / "base", [Figure()], cards=[card])
+    now = write_run(tmp_path, [Figure(value=500)], cards=cards, seed=1)
+    assert "4 slower" in said(tmp_path / "base", now.path, code=1)
+
+
+def test_a_folder_misses_an_api_or_a_gpu_that_its_latest_run_had_lost_already(tmp_path):
+    cuda_only, cpu = make_card(driver="2.0", apis=["cuda"]), make_card("A CPU", kind="cpu", apis=["opencl"])
+    write_run(tmp_path / "base", [Figure()], started="2026-01-01")
+    for day, card in enumerate((cuda_only, cpu), 2):
+        write_run(tmp_path / "base", [Figure()], cards=[card], started=f"2026-01-0{day}")
+        assert "missing" in said(tmp_path / "base", write_run(tmp_path, [Figure()], cards=[card], seed=1).path, code=1)
+
+
+def test_one_bad_night_does_not_blind_a_folder(tmp_path):
+    nights(tmp_path / "base", [1000, 1001, 500, 999, 1000])
+    [slow] = nights(tmp_path / "now", [800])
+    assert "2 slower" in said(tmp_path / "base", slow, code=1)
+
+
+def test_a_default_run_leaves_out_the_cpu_of_a_baseline_of_all_devices(tmp_path):
+    gpu, cpu = make_card(), make_card("A CPU", index=1, kind="cpu", apis=["opencl"])
+    before = write_run(tmp_path, [Figure()], cards=[gpu, cpu], options=Options(device="all")).path
+    assert "left out" in said(before, write_run(tmp_path, [Figure()], cards=[gpu], seed=1).path)
+    assert "is missing" in said(before, write_run(tmp_path, [Figure()], cards=[cpu], seed=1).path, code=1)
+
+
+@pytest.mark.parametrize("slow", [lambda place: place % 8, lambda place: not place % 10], ids=["most", "a tail"])
+def test_slow_launches_after_idle_are_found_among_fast_ones(check_edit, slow):
+    def edit(lines):
+        for m in measurements(lines, variant="after idle", metric="round_trip"):
+            m["samples"] = [t + 0.005 if slow(place) else t for place, t in enumerate(m["samples"])]
+
+    check_edit(edit, code=1, name=H100)
+
+
+def test_a_hang_while_tuning_counts_although_the_run_was_then_interrupted(check_edit):
+    def edit(lines):
+        trial = next(line for line in lines if line["record"] == "trial")
+        lines[1:] = [trial | {"status": "hung", "reason": "no answer"}]
+
+    check_edit(edit, code=1, name=H100)
+
+
+def test_a_huge_slowdown_counts_although_the_timer_changed(check_edit):
+    def edit(lines, factor):
+        for m in measurements(lines, benchmark="fp32"):
+            m |= {"method": HOST_CLOCK, "samples": [factor * t for t in m["samples"]]}
+
+    check_edit(lambda lines: edit(lines, 10), code=1, name=H100)
+    check_edit(lambda lines: edit(lines, 1.1), code=3, name=H100)
+
+
+def test_an_output_that_is_a_link_stays_one(tmp_path):
+    before, now, link = write_run(tmp_path), write_run(tmp_path, seed=1), tmp_path / "link"
+    link.symlink_to(tmp_path / "target")
+    said(before.path, now.path, "--json", link)
+    assert link.is_symlink() and json.loads((tmp_path / "target").read_text())["exit_code"] == 0

@@ -39,8 +39,8 @@ def other_driver(before: Card, now: Card) -> bool:
 
 
 def same_host(a: str, b: str) -> bool:
-    """A run that does not say may be of any."""
-    return not a or not b or a == b
+    """An id says nothing against a host that is known only by its hardware, or not at all."""
+    return not a or not b or a == b or a.startswith("~") != b.startswith("~")
 
 
 def pair_cards(before: Sequence[Card], now: Sequence[Card]) -> dict[int, int]:

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from statistics import median
 from typing import Literal, NamedTuple
 
+from scipy.special import bdtrc
+
 from harness.analysis.stats import Estimate, Interval, estimate, interval, ratio
 from harness.runs.figure import Figure
 from harness.runs.records import BOUND_US, DEVICE_TIMER, Measurement
@@ -18,6 +20,11 @@ FLOORS = {"device": 0.01, "host": 0.05, "unsteady": 0.05}  # the smallest differ
 SAME = 1.5  # floors
 LUCK = {"device": 1.5, "host": 3.0, "unsteady": 4.0}  # the most that luck is taken to move a single round
 SAME_API_US = 1.0  # the most that one API's timing of a pipeline moves from process to process
+TWICE = 1.0  # as a threshold: what counts for an unsteady figure, or across a revision of the method
+# A tail has grown if a typical round has this share of very slow samples, and this many times what it had.
+TAIL_SHARE, RESTLESS_TAIL_SHARE, TAIL_GROWTH, TAIL_CHANCE = 0.01, 0.05, 3, 0.005
+# A GPU's timer hardly ever sees a very slow launch, which is worth this many samples more in the baseline.
+CALM = 100
 NO_RATIO = Interval(math.nan, math.nan, math.nan)
 
 
@@ -66,8 +73,10 @@ def unlike(f: Figure, base: Figure) -> dict[str, str]:
         found["revision"] = "measured by another revision of our method"
     if changed("source" if f.backend == base.backend else "pair"):
         found["source"] = "the kernel's source changed"
-    if changed("launch") and (f.backend, f.size, f.config) == (base.backend, base.size, base.config):
-        found["launch"] = "the declaration's launch changed (its grid, defines or arguments)"
+    if changed("launch") and (f.backend, f.size) == (base.backend, base.size):
+        (used_now, all_now), (used_before, all_before) = (x.launch.partition(" ")[::2] for x in (f, base))
+        if used_now != used_before and (f.config == base.config or all_now != all_before):
+            found["launch"] = "the declaration's launch changed (its grid, space, defines or arguments)"
     if changed("data") and f.size == base.size and f.data.split()[:2] == base.data.split()[:2]:  # "seed N HASH"
         found["data"] = "the declaration's input data changed"
     return found
@@ -112,6 +121,22 @@ def weigh(f: Figure, base: Figure, threshold: float = math.inf) -> Difference:
     return Difference("same", sure, likely, ["the difference is within the method's own error"] if apart else [])
 
 
+def grown_tail(f: Figure, base: Figure) -> str:
+    """In words, or nothing. One disturbed round cannot do it, as the share is the median over the rounds."""
+    least = RESTLESS_TAIL_SHARE if f.kind == "cpu" or f.noise == "unsteady" else TAIL_SHARE
+    if not (
+        base.slow_share >= 0
+        and base.samples
+        and f.samples
+        and f.slow_share >= max(least, TAIL_GROWTH * base.slow / base.samples)
+    ):
+        return ""
+    total = base.samples + f.samples + (CALM if base.scatter == "device" and not base.slow else 0)
+    if bdtrc(f.slow - 1, base.slow + f.slow, f.samples / total) >= TAIL_CHANCE:
+        return ""
+    return f"{f.slow / f.samples:.1%} of the launches are very slow, against {base.slow / base.samples:.1%}"
+
+
 def difference(f: Figure, base: Figure) -> Difference:
     reasons = unlike(f, base)
     if f.is_time and f.size and base.size and "size" in reasons:
@@ -119,7 +144,13 @@ def difference(f: Figure, base: Figure) -> Difference:
     if "work" in reasons:
         return Difference("", notes=[f"no ratio: {reasons['work']}"])
     found = weigh(f, base)
-    return found._replace(word="rough", notes=list(reasons.values())) if reasons else found
+    # No revision of our method has made a figure twice as bad.
+    if reasons and not (
+        reasons.keys() == {"revision"} and f.revision > base.revision and found.sure.high < 1 / (1 + TWICE)
+    ):
+        return found._replace(word="rough", notes=list(reasons.values()))
+    tail = grown_tail(f, base)
+    return found._replace(notes=[*found.notes, f"slower tail: {tail}"]) if tail else found
 
 
 def settled(rounds: Sequence[Measurement]) -> bool:

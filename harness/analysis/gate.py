@@ -3,17 +3,17 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from harness.analysis.baseline import pooled
-from harness.analysis.card import match_cards, other_driver, same_host
+from harness.analysis.baseline import Past, pasts
+from harness.analysis.card import other_driver, same_host
 from harness.analysis.changes import differences, environment
 from harness.analysis.difference import unlike
 from harness.analysis.findings import listed
 from harness.analysis.subjects import grouped
 from harness.analysis.table import figures_of
 from harness.analysis.verdict import Judged, Outcome, Rules, judge_speed
-from harness.errors import FAILED, InputError
+from harness.errors import FAILED
 from harness.runs.figure import Figure
-from harness.runs.records import Card, Trial, format_config
+from harness.runs.records import Card, Options, Trial, format_config
 from harness.runs.store import Run
 
 
@@ -37,153 +37,158 @@ class Check:
         return 3 if self.having("inconclusive", "incomparable") or self.interrupted else 0
 
 
-def to_check(baseline: Run, rules: Rules) -> list[Figure]:
-    """Figures on the CPU as the card's rival say nothing of the card's driver."""
-    figures = [f for f in figures_of(baseline) if f.ok and f.backend != "cpu"]
-    if not figures:
-        raise InputError(f"{baseline.path} has no verified figure to check against")
-    names = dict.fromkeys(f.benchmark for f in figures)
-    if unknown := [name for name in rules.benchmarks if name not in names]:
-        raise InputError(f"{baseline.path} has no verified figure of {unknown[0]!r}; it has {', '.join(names)}")
-    return [f for f in figures if rules.wants(f.benchmark)]
+def driver_gone(past: Past, asked: Options) -> bool:
+    """Whether another driver has taken the card over, and the user did not pick it by its number."""
+    picked = (asked.device or "").strip().isdigit() and asked.device != past.run.header.options.device
+    return bool(past.mate and other_driver(past.card, past.mate) and not picked)
 
 
-@dataclass
-class _Card:
-    """One card in both runs."""
+def _card_left_out(past: Past, asked: Options) -> bool:
+    """By default a run takes every GPU, and leaves out the CPU."""
+    narrowed = asked.device not in ("all", past.run.header.options.device)
+    return narrowed and (asked.device is not None or past.card.kind == "cpu")
 
-    baseline: Run
-    candidate: Run
-    rules: Rules
-    card: Card
-    mate: Card
-    before: list[Figure]
-    now: list[Figure]
 
-    def _left_out(self, old: Figure) -> bool:
-        """Whether the candidate lacks the figure because it was not asked for it."""
-        was, asked = self.baseline.header.options, self.candidate.header.options
-        if asked.backend not in (None, old.backend):
-            return True
-        if old.backend not in self.mate.sides:
-            return False
-        present = [f for f in self.now if (f.benchmark, f.variant) == (old.benchmark, old.variant)]
-        if present:
-            return asked.size != was.size and {f.slot for f in present} <= {f.slot for f in self.before}
-        if any(f.benchmark == old.benchmark for f in self.now):
-            return any(
-                getattr(asked, name) != getattr(was, name) for name in ("names", "size", "shapes", "precision", "quick")
-            )
-        return old.benchmark not in asked.names and (asked.names, asked.size) != (was.names, was.size)
+def _left_out(old: Figure, past: Past, asked: Options, now: Sequence[Figure]) -> bool:
+    """Whether the candidate lacks the figure because it was not asked for it."""
+    was = past.figures[old].header.options
+    kin = [f for f in now if f.benchmark == old.benchmark]
+    if asked.backend not in (None, old.backend):
+        return True
+    if present := {f.slot for f in kin if f.variant == old.variant}:
+        other_sizes = present <= {f.slot for f in past.figures} and asked.size != was.size
+        return other_sizes and not any((f.what, f.size) == (old.what, old.size) for f in kin)
+    if kin:
+        return any(getattr(asked, x) != getattr(was, x) for x in ("names", "size", "shapes", "precision", "quick"))
+    return old.benchmark not in asked.names and (asked.names, asked.size) != (was.names, was.size)
 
-    def _absent(self, old: Figure) -> Judged | None:
-        if self._left_out(old):
-            return None
-        if not self.candidate.complete:
-            return Judged(self.card, old, None, "inconclusive", "the run was interrupted before this figure")
-        if other := next((f for f in self.now if (f.backend, f.what) == (old.backend, old.what) and f.ok), None):
-            reason = unlike(other, old).get("size", "another size was asked for")
-            return Judged(self.card, old, other, "incomparable", reason)
-        lost = next(
-            (f"{old.api} is missing: {why}" for api, why in self.mate.missing.items() if api == old.backend), ""
+
+def _absent(old: Figure, past: Past, candidate: Run, now: Sequence[Figure]) -> Judged:
+    if not candidate.complete:
+        return Judged(past.card, old, None, "inconclusive", "the run was interrupted before this figure")
+    if other := next((f for f in now if (f.backend, f.what) == (old.backend, old.what) and f.ok), None):
+        return Judged(
+            past.card, old, other, "incomparable", unlike(other, old).get("size", "another size was asked for")
         )
-        return Judged(self.card, old, None, "broken", lost or "missing")
+    causes = [why for api, why in past.mate.missing.items() if api == old.backend] if past.mate else []
+    return Judged(past.card, old, None, "broken", f"{old.api} is missing: {causes[0]}" if causes else "missing")
 
-    def judge(self, old: Figure) -> Judged | None:
-        same = [f for f in self.now if f.slot == old.slot]
-        if not same:
-            return self._absent(old)
-        # A failure outweighs a figure, and a figure by the same method one by another.
-        new = min(same, key=lambda f: (f.status not in FAILED, not f.ok, f.method != old.method))
-        if not new.ok:
-            own = [why for way, why in unlike(new, old).items() if way in ("source", "launch", "work")]
-            return Judged(self.card, old, new, "broken", "; ".join([f"{new.status}: {new.reason}", *own]))
-        if new.skipped and not old.skipped:
-            return Judged(self.card, old, new, "broken", f"skipped in a round: {new.skipped}")
-        yardsticks = [
-            [f for f in figures if f.yardstick and f.ok and f.backend == old.backend]
-            for figures in (self.before, self.now)
-        ]
-        return judge_speed(self.card, old, new, self.rules, next(zip(*yardsticks, strict=False), None))
+
+def _judge(old: Figure, past: Past, same: Sequence[Figure], now: Sequence[Figure], rules: Rules) -> Judged:
+    # A failure outweighs a figure, and a figure by the same method one by another.
+    new = min(same, key=lambda f: (f.status not in FAILED, not f.ok, f.method != old.method))
+    if not new.ok:
+        own = [why for way, why in unlike(new, old).items() if way in ("source", "launch", "work")]
+        return Judged(past.card, old, new, "broken", "; ".join([f"{new.status}: {new.reason}", *own]))
+    if new.skipped and not old.skipped:
+        return Judged(past.card, old, new, "broken", f"skipped in a round: {new.skipped}")
+    yardsticks = (
+        (a, b)
+        for a in past.figures
+        if a.yardstick and a.backend == old.backend
+        for b in now
+        if b.slot == a.slot and b.ok
+    )
+    return judge_speed(past.card, old, new, rules, next(yardsticks, None))
+
+
+def _failing(run: Run, card: Card) -> list[Trial]:
+    return [trial for trial in run.all(Trial) if trial.card == card.index and trial.status in FAILED]
 
 
 def _new_failures(
-    baseline: Run, card: Card | None, candidate: Run, mate: Card, now: Sequence[Figure]
-) -> Iterator[Judged]:
+    before: Sequence[tuple[Run, Card]], candidate: Run, card: Card, now: Sequence[Figure]
+) -> Iterator[tuple[Figure, str]]:
     """What went wrong in the candidate, if only in one configuration, and did not in the baseline."""
     known: set[tuple[object, ...]] = set()
-    if card:
-        known |= {(f.backend, f.benchmark, f.variant, f.status) for f in figures_of(baseline) if f.card == card.index}
-        failing = (t for t in baseline.all(Trial) if t.card == card.index and t.status in FAILED)
-        known |= {(t.backend, t.benchmark, t.variant, t.status, format_config(t.config)) for t in failing}
+    for run, was in before:
+        known |= {(f.backend, f.benchmark, f.variant, f.status) for f in figures_of(run) if f.card == was.index}
+        known |= {(t.backend, t.benchmark, t.variant, t.status, format_config(t.config)) for t in _failing(run, was)}
     for f in now:
         if f.status in FAILED and (f.backend, f.benchmark, f.variant, f.status) not in known:
-            yield Judged(card or mate, f, f, "broken", f"{f.status}: {f.reason}")
-    for t in (t for t in candidate.all(Trial) if t.card == mate.index and t.status in FAILED):
+            yield f, f"{f.status}: {f.reason}"
+    for t in _failing(candidate, card):
         place, config = (t.backend, t.benchmark, t.variant), format_config(t.config)
         if not known & {(*place, t.status), (*place, t.status, config)}:
-            for f in (f for f in now if (f.backend, f.benchmark, f.variant) == place):
-                yield Judged(card or mate, f, f, "broken", f"{t.status} with {config}: {t.reason}")
+            # A run that was interrupted while tuning has no figure to put it on.
+            alone = Figure(
+                card=t.card, backend=t.backend, benchmark=t.benchmark, variant=t.variant, size=t.size, metric="time"
+            )
+            for f in [f for f in now if (f.backend, f.benchmark, f.variant) == place] or [alone]:
+                yield f, f"{t.status} with {config}: {t.reason}"
 
 
-def _lost(card: Card, mate: Card | None, others: Sequence[Card], candidate: Run) -> tuple[Outcome, str]:
+def _lost(past: Past, added: Sequence[Card], candidate: Run) -> tuple[Outcome, str]:
     def drivers(card: Card) -> str:
         return " and ".join(f"{side.platform.split(',')[0]} {side.driver}" for side in card.sides.values())
 
-    present = ", ".join(c.name for c in candidate.header.cards) or "nothing in its place"
-    if mate:
-        gone = f"the baseline's driver, {drivers(card)}, is gone"
-        return "broken", f"{gone}; to judge {drivers(mate)} in its place, measure with --device {mate.index}"
-    if any(other.kind == card.kind for other in others):
+    card, present = past.card, ", ".join(c.name for c in candidate.header.cards) or "nothing in its place"
+    if mate := past.mate:
+        numbered = past.run.header.options.device == str(mate.index)
+        how = "use `compare`" if numbered else f"measure with --device {mate.index}"
+        return (
+            "broken",
+            f"the baseline's driver, {drivers(card)}, is gone; to judge {drivers(mate)} in its place, {how}",
+        )
+    if any(other.kind == card.kind for other in added):
         return "incomparable", f"another card model: {card.name} before, {present} now"
     return "broken", f"the card is missing, or its driver ({drivers(card)}): {card.name} before, {present} now"
 
 
+def _judge_card(check: Check, past: Past, mate: Card, candidate: Run, now: Sequence[Figure], rules: Rules) -> None:
+    slots, rows, left_out = grouped(now, lambda f: f.slot), {}, []
+    for old in (f for f in past.figures if not f.yardstick):
+        if old.slot in slots:
+            rows[old.slot] = _judge(old, past, slots[old.slot], now, rules)
+        elif _left_out(old, past, candidate.header.options, now):
+            left_out.append(old)
+        else:
+            rows[old.slot] = _absent(old, past, candidate, now)
+    for f, reason in _new_failures(past.sightings, candidate, mate, now):
+        if rules.wants(f.benchmark) and (f.slot not in rows or rows[f.slot].outcome != "broken"):
+            rows[f.slot] = Judged(past.card, f, f, "broken", reason)
+    check.rows += rows.values()
+    facts = [environment(*past.sightings[-1]), environment(candidate, mate)]
+    check.changes[f"{past.card.index}: {past.card.name}"] = differences(facts)
+    judged = {j.after for j in rows.values()}
+    rest = [f for f in now if f.slot not in rows and f not in judged and f.backend != "cpu" and not f.yardstick]
+    unjudged = {
+        "left out, as the candidate was not asked for them": left_out,
+        "not in the baseline": [f for f in rest if f.ok],
+        "failed in the baseline too": [f for f in rest if f.status in FAILED],
+    }
+    check.notes += [f"{why}: {listed(figures)}" for why, figures in unjudged.items() if figures]
+    check.warnings += [f"{mate.name}: {warning}" for warning in mate.warnings]
+
+
 def judge(baseline: Run, candidate: Run, rules: Rules, pool: Sequence[Run] = ()) -> Check:
-    """`pool` has more runs like the baseline, which show its noise from day to day."""
-    was, header = baseline.header, candidate.header
-    before = grouped(pooled(baseline, to_check(baseline, rules), pool), lambda f: f.card)
+    """`pool` has earlier runs, in order of time, that count with the baseline."""
+    header = candidate.header
+    before = pasts([*pool, baseline], header.cards, rules)
     now = grouped((f for f in figures_of(candidate) if rules.wants(f.benchmark)), lambda f: f.card)
-    mates = match_cards(was.cards, header.cards)
-    added = [card for card in header.cards if card not in mates.values()]
+    added = [card for card in header.cards if card not in [past.mate for past in before]]
     check = Check(interrupted=[str(run.path) for run in (baseline, candidate) if not run.complete])
-    left_out: list[Figure] = []
-    # Whether the user picked the candidate's device, which may then be fewer cards or another driver.
-    chosen = header.options.device not in (None, "all") and (
-        header.checks or header.options.device != was.options.device
-    )
-    for card in was.cards:
-        old = before.get(card.index, [])
-        mate = mates.get(card.index)
-        if mates and chosen and not mate:
-            check.notes.append(f"left out, as the candidate was not asked for it: card {card.index}, {card.name}")
-            continue
-        if not mate or (other_driver(card, mate) and not chosen):
-            check.rows += [Judged(card, f, None, *_lost(card, mate, added, candidate)) for f in old if not f.yardstick]
-            continue
-        new = now.get(mate.index, [])
-        both = _Card(baseline, candidate, rules, card, mate, old, new)
-        judged = {f: both.judge(f) for f in old if not f.yardstick}
-        left_out += [f for f, row in judged.items() if not row]
-        rows = {f.slot: row for f, row in judged.items() if row}
-        for row in _new_failures(baseline, card, candidate, mate, new):
-            if row.before.slot not in rows or rows[row.before.slot].outcome != "broken":
-                rows[row.before.slot] = row
-        check.rows += rows.values()
-        facts = [environment(baseline, card), environment(candidate, mate)]
-        check.changes[f"{card.index}: {card.name}"] = differences(facts)
-        if still := [f for f in new if f.status in FAILED and f.slot not in rows]:
-            check.notes.append(f"failed in the baseline too: {listed(still)}")
-        check.warnings += [f"{mate.name}: {warning}" for warning in mate.warnings]
+    for past in before:
+        if past.mate and not driver_gone(past, header.options):
+            _judge_card(check, past, past.mate, candidate, now.get(past.mate.index, []), rules)
+        elif not past.mate and len(added) < len(header.cards) and _card_left_out(past, header.options):
+            check.notes.append(
+                f"left out, as the candidate was not asked for it: card {past.card.index}, {past.card.name}"
+            )
+        else:
+            check.rows += [
+                Judged(past.card, f, None, *_lost(past, added, candidate)) for f in past.figures if not f.yardstick
+            ]
     for card in added:
-        failures = _new_failures(baseline, None, candidate, card, now.get(card.index, []))
-        check.rows += {row.before.slot: row for row in failures}.values()
-    if left_out:
-        check.notes.append(f"left out, as the candidate was not asked for them: {listed(left_out)}")
+        failures = dict(_new_failures([], candidate, card, now.get(card.index, [])))
+        check.rows += [Judged(card, f, f, "broken", why) for f, why in failures.items() if rules.wants(f.benchmark)]
+        check.notes.append(f"not in the baseline: card {card.index}, {card.name}")
     if pool:
-        check.notes.append(f"the baseline pools {len(pool) + 1} runs; the fullest is {baseline.path}")
-    if was.id == header.id:
+        check.notes.append(
+            f"the baseline pools {max(past.pooled for past in before)} runs at most for each figure, the latest {baseline.path}"
+        )
+    if baseline.header.id == header.id:
         check.warnings.append("the baseline and the candidate are the same run")
-    if not same_host(was.where, header.where):
+    if not same_host(baseline.header.where, header.where):
         check.notes.append("the runs are from different hosts, so a difference need not be the driver's")
     return check

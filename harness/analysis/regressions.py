@@ -28,9 +28,7 @@ def successions(subjects: Sequence[Subject]) -> Iterator[Succession]:
                 if shared and old.run and new.run:
                     wanted -= shared
                     rows = judge(old.run, new.run, Rules(benchmarks=tuple(shared))).rows
-                    # What a run left out or skipped is no regression.
-                    rows = [
-                        j for j in rows if j.after and j.after.card == new.card.index and j.after.status != "skipped"
-                    ]
+                    # What a run left out or skipped is listed as not measured.
+                    rows = [j for j in rows if (f := j.after) and f.card == new.card.index and f.status != "skipped"]
                     facts = [environment(old.run, old.card), environment(new.run, new.card)]
                     yield Succession(old, new, rows, differences(facts))

@@ -63,7 +63,7 @@ def _stored(run: Run, card: Card, figures: list[Figure]) -> Subject:
     header, options = run.header, run.header.options
     drivers, host = "/".join(dict.fromkeys(side.driver for side in card.sides.values())), header.where
     details = [options.label, "", f"driver {drivers}", f"{options.math} math", f"card {card.index}"]
-    details += [run.path.resolve().parent.name, host and f"host {host}"]
+    details += [run.path.resolve().parent.name, f"host {host.lstrip('~')}"]
     return Subject(card.name, details, card, header.id, header.started, host, figures, run)
 
 

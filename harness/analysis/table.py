@@ -20,7 +20,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 # A sample is very slow when it takes this many times the median of its round.
-VERY_SLOW = {"device": 2, "host": 5, "unsteady": math.inf}
+VERY_SLOW = {"device": 2, "host": 5, "unsteady": 30}
+MOODS = 5  # how far an unsteady figure's samples may widen its bounds
 
 
 def frame(figures: Iterable[Figure]) -> "pd.DataFrame":
@@ -89,7 +90,7 @@ def _described(header: Header, card: Card, cases: list[Case], m: Measurement) ->
         f,
         source=case.hashes.get(m.backend, ""),
         pair=digest(repr(sorted(case.hashes.items()))) if case.hashes else "",
-        launch=digest(repr(setting.calls)) if setting and setting.calls and case.path else "",
+        launch=f"{digest(repr(setting.calls))} {case.launches}" if setting and setting.calls and case.path else "",
         x=math.nan if case.x is None else case.x,
         headline=f.headline and case.x is None,
         peak=card.peaks.get(case.peak) or math.nan,
@@ -113,7 +114,8 @@ def _outcome(f: Figure, rounds: list[Measurement]) -> Figure:
     if f.noise == "unsteady":
         # These flip between moods of the host, each of which can last a whole run. The samples show both.
         every = sorted(in_unit(t, m.work, m.unit) for m in good for t in m.samples)
-        ends = [*values, every[len(every) // 10], every[-1 - len(every) // 10]]
+        low, high = every[len(every) // 10], every[-1 - len(every) // 10]
+        ends = [*values, max(low, min(values) / MOODS), min(high, max(values) * MOODS)]
     f = replace(
         f,
         **middle._asdict() | interval(middle)._asdict(),

@@ -5,20 +5,16 @@ from dataclasses import dataclass
 from typing import Literal
 
 from msgspec import Struct
-from scipy.special import bdtrc
 
-from harness.analysis.difference import Word, method_error, unlike, weigh
+from harness.analysis.difference import TWICE, Word, grown_tail, method_error, unlike, weigh
 from harness.analysis.stats import Interval
 from harness.runs.figure import Figure
 from harness.runs.records import Card
 
 Outcome = Literal["broken", "regressed", "incomparable", "inconclusive", "passed"]
 
-TWICE = 1.0  # as a threshold
-# A tail has grown if a typical round has this share of very slow samples, and this many times what it had.
-TAIL_SHARE, TAIL_GROWTH, TAIL_CHANCE = 0.01, 3, 0.005
-# A GPU's timer hardly ever sees a very slow launch, which is worth this many samples more in the baseline.
-CALM = 100
+# The host's clock adds a launch's overhead, which cannot make one of this many microseconds twice as long.
+LONG_US = 1000
 
 
 class Rules(Struct, frozen=True):
@@ -72,14 +68,6 @@ class Judged:
         return ", ".join(f"{name} {a}" + (f" -> {b}" if a != b else "") for name, a, b in facts if {a, b} - {"", "0"})
 
 
-def _tail_grew(old: Figure, new: Figure) -> bool:
-    # One disturbed round cannot do it, as the share is the median over the rounds.
-    if not new.slow_share >= max(TAIL_SHARE, TAIL_GROWTH * old.slow / old.samples):
-        return False
-    total = old.samples + new.samples + (CALM if old.scatter == "device" and not old.slow else 0)
-    return bool(bdtrc(new.slow - 1, old.slow + new.slow, new.samples / total) < TAIL_CHANCE)
-
-
 def judge_speed(
     card: Card, old: Figure, new: Figure, rules: Rules, yardsticks: tuple[Figure, Figure] | None = None
 ) -> Judged:
@@ -87,6 +75,10 @@ def judge_speed(
     ways = unlike(new, old)
     revised = ways.pop("revision", "")
     allowed = [ways.pop(way) for way in ("source", "launch") if way in ways and rules.own_changes]
+    if ways.keys() == {"method"} and new.bound_us / new.resolution > LONG_US:
+        found = weigh(new, old)
+        if found.sure.high < 1 / (1 + TWICE):
+            return Judged(card, old, new, "regressed", ways["method"], found.word, found.speed)
     if ways:
         return Judged(card, old, new, "incomparable", "; ".join(ways.values()))
     # Only a huge change counts for these, and doubt does not hold the check up.
@@ -95,20 +87,22 @@ def judge_speed(
     found, least = weigh(new, old, threshold), 1 / (1 + threshold + method_error(new, old))
     judged = Judged(card, old, new, "passed", "; ".join(allowed), found.word, found.speed)
 
-    if found.sure.high < least:
+    # A series that moves between cores has the longer tail, so a newer revision's can be set against it.
+    tail = grown_tail(new, old) if new.revision >= old.revision else ""
+    if found.sure.high < least and new.revision >= old.revision:
         judged.outcome = "regressed"
         host = weigh(yardsticks[1], yardsticks[0]) if yardsticks and new.scatter != "device" else None
         if host and host.word == "slower" and found.sure.high / host.speed.value >= least:
-            judged.outcome, judged.reason = "inconclusive", f"the host is slower, by {1 / host.speed.value - 1:.0%}"
+            judged.outcome = "passed" if lenient else "inconclusive"
+            judged.reason = f"the host is slower, by {1 / host.speed.value - 1:.0%}"
+    elif tail:
+        return Judged(card, old, new, "regressed", tail)
     elif revised:
         judged.word, judged.speed = "rough", Interval(found.sure.value, math.nan, math.nan)
         judged.reason = f"{revised}, so only a huge change counts; take a new baseline"
     elif lenient:
         if found.word == "slower":
             judged.reason = "an unsteady figure fails only when it is surely twice as bad"
-    elif _tail_grew(old, new):
-        shares = f"{new.slow / new.samples:.1%} of the launches are very slow, against {old.slow / old.samples:.1%}"
-        return Judged(card, old, new, "regressed", shares)
     elif found.word == "rough":
         judged.outcome, judged.reason = "inconclusive", "one round gives no interval (--quick, or an interrupted run)"
     elif (old.run, old.value, old.spread) == (new.run, new.value, new.spread):

@@ -38,7 +38,7 @@ def check(
     from harness.analysis.gate import judge
     from harness.analysis.verdict import Rules
     from harness.cli.progress import progress_bar
-    from harness.files import prepare_folder, save, spare
+    from harness.files import prepare_folder, save, spare, writing
     from harness.report.check import as_json, as_junit, as_markdown
     from harness.report.console import tell, warn
     from harness.report.terminal.verdicts import show_check
@@ -52,21 +52,27 @@ def check(
         raise InputError("--junit, --json and --markdown each need a file of their own")
     for path, _ in outputs:
         spare(path, filter(None, [baseline, candidate]))
-        prepare_folder(path.parent)
+        if not path.exists():
+            prepare_folder(path.parent)
     if candidate:
         now = read_run(candidate)
-        before, pool = choose(read_baselines(baseline, now), now.header.cards, now.header.where)
+        before, pool = choose(
+            read_baselines(baseline, now, warn), now.header.cards, now.header.where, now.header.options.math
+        )
         result = judge(before, now, rules, pool)
     else:
-        runs = read_baselines(baseline)
+        runs = read_baselines(baseline, warn=warn)
         if len(runs) == 1 and runs[0].header.options.most_rounds == 1:
             warn("the baseline has one round, so only wrong results and huge slowdowns can be found")
         with progress_bar() as progress:
             result, now = check_now(runs, rules, budget, out, progress, device, kernels or ())
         tell(f"Wrote {now.path}\n")
-    show_check(result, everything)
-    for path, writer in outputs:
-        save(path, writer(result))
+    try:
+        with writing(Path("the standard output")):
+            show_check(result, everything)
+    finally:
+        for path, writer in outputs:
+            save(path, writer(result))
     raise typer.Exit(result.exit_code)
 
 

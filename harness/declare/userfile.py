@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
+from numbers import Real
 from pathlib import Path
 from typing import Any, get_args
 
@@ -86,8 +87,8 @@ def _check_fields(b: Benchmark) -> None:
     _require(re.fullmatch(r"\w[\w-]{0,63}", b.name), f"the name {b.name!r} may have only letters, digits, _ and -")
     _require(b.sources, "give `opencl` or `cuda`, or both")
     _require(b.unit in get_args(Unit), f"`unit` must be one of {', '.join(get_args(Unit))}")
-    _require(b.needs in ("", "fp64", "fp16"), "`needs` must be 'fp64' or 'fp16'")
-    _require(b.peak in ("", *PEAKS), f"`peak` is {b.peak!r}, which is none of {', '.join(PEAKS)}")
+    _require(b.needs in (None, "", "fp64", "fp16"), "`needs` must be 'fp64' or 'fp16'")
+    _require(b.peak in (None, "", *PEAKS), f"`peak` is {b.peak!r}, which is none of {', '.join(PEAKS)}")
     _require(b.repeat in (True, False), "`repeat` must be True or False")
     _require(b.x is None or type(b.x) in (int, float), "`x` must be a number")
     _require(all(isinstance(text, str) for text in (b.variant, b.note)), "`variant` and `note` must be text")
@@ -104,6 +105,11 @@ def _check_fields(b: Benchmark) -> None:
             f"argument {name!r} is no Input, Output, Updated, Carried, Scratch, Partials or Scalar",
         )
         _require(np.dtype(argument.dtype).kind in "iufc", f"argument {name!r} needs a numeric dtype")
+        tolerances = getattr(argument, "rtol", 0), getattr(argument, "atol", 0)
+        _require(
+            all(isinstance(t, Real) and float(t) >= 0 for t in tolerances),
+            f"{name!r}: `rtol` and `atol` must be numbers from 0",
+        )
     outputs = [a for a in b.arguments.values() if isinstance(a, Output | Partials)]
     _require(outputs, "no argument is an output, so nothing could be verified")
 

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from harness.analysis.baseline import pasts
 from harness.analysis.fleet import Host, assess
-from harness.analysis.gate import to_check
 from harness.analysis.verdict import Rules
 from harness.errors import InputError
 from harness.files import prepare_folder, read_bytes
@@ -92,7 +92,7 @@ class Fleet:
     def _job(self, name: str) -> Job:
         if name not in self.baselines:
             return replace(self.job, host=name)
-        to_check(read_run(self.baselines[name]), self.rules)
+        pasts([read_run(self.baselines[name])], [], self.rules)  # refuses a baseline with no figure
         return replace(self.job, host=name, baseline=read_bytes(self.baselines[name]))
 
     def _take(self, name: str, reply: Reply) -> Host:

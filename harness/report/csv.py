@@ -10,6 +10,8 @@ FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 def _inert(cell: object) -> object:
+    if isinstance(cell, bool):  # a spreadsheet would translate True
+        return int(cell)
     return f"'{cell}" if isinstance(cell, str) and cell.lstrip(" ").startswith(FORMULA_STARTS) else cell
 
 

@@ -1,14 +1,13 @@
 """`check` with no candidate: measure the baseline's own cases again, now."""
 
 import time
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Container, Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from harness.analysis.baseline import choose
-from harness.analysis.card import match_cards, other_driver
-from harness.analysis.gate import Check, judge, to_check
+from harness.analysis.baseline import Past, choose, pasts
+from harness.analysis.gate import Check, driver_gone, judge
 from harness.analysis.table import figures_of, find_case
 from harness.analysis.verdict import Judged, Rules, judge_speed
 from harness.errors import InputError
@@ -16,23 +15,26 @@ from harness.lanes.bench import Progress
 from harness.machine import host
 from harness.machine.discover import select
 from harness.report.console import number
-from harness.runner.plan import plan_of
+from harness.runner.plan import Plan, plan_of
 from harness.runner.rounds import Rounds, Task
 from harness.runner.session import open_session
-from harness.runs.records import ROUNDS, Card, Case
+from harness.runs.records import ROUNDS, Card, Case, where
 from harness.runs.store import Run
 from harness.suites.catalog import SUITES
 
 MOST_BATCHES = 3  # of further rounds
 
 
-def cases_to_replay(baseline: Run, rules: Rules, files: Sequence[Path]) -> list[Case]:
-    """`files` are where users' declarations are now."""
-    stored = baseline.all(Case)
-    needed = [find_case(stored, figure) for figure in to_check(baseline, rules)]
-    if unknown := [case.suite for case in stored if case.suite not in SUITES]:
-        raise InputError(f"this version cannot measure {unknown[0]!r} again: upgrade gpu-harness")
-    return [SUITES[case.suite].today(case, files) for case in stored if any(case is one for one in needed)]
+def _cases(past: Past, files: Sequence[Path]) -> list[Case]:
+    """Those behind the card's figures, as they were last measured. `files` are where users' declarations are now."""
+    cases: dict[tuple[str, str, int], Case] = {}
+    for figure, run in sorted(past.figures.items(), key=lambda item: item[1].header.started):
+        if case := find_case(run.all(Case), figure):
+            if case.suite not in SUITES:
+                raise InputError(f"this version cannot measure {case.suite!r} again: upgrade gpu-harness")
+            key = case.benchmark, case.variant, case.wanted_size or case.size
+            cases[key] = replace(case, settings=cases.get(key, case).settings | case.settings)
+    return [SUITES[case.suite].today(case, files) for case in cases.values()]
 
 
 def _settle(rounds: Rounds, baseline: Run, pool: Sequence[Run], rules: Rules, budget: float) -> None:
@@ -66,28 +68,27 @@ def _tell_retuned(j: Judged, retuned: Run, rules: Rules) -> None:
         if new.ok and j.after and (new.card, new.slot) == (j.after.card, j.after.slot):
             outcome = judge_speed(j.card, j.before, new, rules).outcome
             recovered = "the slowdown did not last" if new.config == j.before.config else "the optimum moved"
-            cause = "your change" if j.reason else "the driver"
+            # A run of format 1 did not record a user's launch and data.
+            unknown = new.launch and not j.before.launch
+            cause = (
+                "your change" if j.reason else "the driver, or an edit of the declaration," if unknown else "the driver"
+            )
             meaning = {"regressed": f"{cause} is slower", "passed": recovered}.get(outcome, "too noisy to tell why")
             j.retuned = f"retuned: {number(new.value)} {new.unit} with {new.config}, so {meaning}"
 
 
-def _cards(before: Sequence[Card], present: Sequence[Card], chosen: bool) -> tuple[list[Card], Mapping[int, int]]:
-    """The cards for the new run's header, and for those to be measured, the index that each had."""
-    mates = match_cards(before, present)
-    # A card of another model in a missing one's place is measured in nothing, but makes it incomparable.
-    lost = {card.kind for card in before if card.index not in mates}
-    cards = [card for card in present if card.kind in lost and card not in mates.values()]
+def _cards(before: Sequence[Past], present: Sequence[Card]) -> list[Card]:
+    """For the new run's header. A card of another model in a missing one's place is there to make it incomparable."""
+    mates, lost = [past.mate for past in before if past.mate], {past.card.kind for past in before if not past.mate}
+    cards = [card for card in present if card.kind in lost and card not in mates]
     if cards and not mates:
-        raise InputError(f"incomparable: another card model: {before[0].name} before, {cards[0].name} now")
-    indices = {}
-    for old in (card for card in before if card.index in mates):
-        new = mates[old.index]
-        cards.append(
-            replace(new, sides={api: side for api, side in new.sides.items() if api in old.sides} or new.sides)
-        )
-        if old.sides.keys() & new.sides.keys() and (chosen or not other_driver(old, new)):
-            indices[new.index] = old.index
-    return cards, indices
+        raise InputError(f"incomparable: another card model: {before[0].card.name} before, {cards[0].name} now")
+    for past in before:
+        if new := past.mate:
+            cards.append(
+                replace(new, sides={api: new.sides[api] for api in new.sides if api in past.card.sides} or new.sides)
+            )
+    return cards
 
 
 def check_now(
@@ -101,20 +102,24 @@ def check_now(
 ) -> tuple[Check, Run]:
     with open_session(progress) as session:
         present = select(session.machine.cards, device, None) if device else session.machine.cards
-        baseline, pool = choose(baselines, present, host.identity())
-        was, cases = baseline.header, cases_to_replay(baseline, rules, files)
-        cards, indices = _cards(was.cards, present, device not in (None, "all"))
-        plans = {card.index: plan_of([c for c in cases if c.card == indices.get(card.index)]) for card in cards}
+        baseline, pool = choose(baselines, present, where(host.identity(), host.environment()))
+        was, before = baseline.header, pasts([*pool, baseline], present, rules)
         options = replace(
             was.options,
             names=rules.benchmarks or was.options.names,
-            device=device,
+            device=device or was.options.device,
+            backend=None if pool else was.options.backend,
             rounds=was.options.rounds and max(ROUNDS, was.options.rounds),
             quick=False,
             exhaustive=False,
             config={},
             label=f"check of {was.id}",
         )
+        cards = _cards(before, present)
+        plans: dict[int, Plan] = {card.index: {} for card in cards}
+        for past in before:
+            if past.mate and past.card.sides.keys() & past.mate.sides.keys() and not driver_gone(past, options):
+                plans[past.mate.index] = plan_of(_cases(past, files))
         with session.measuring(options, cards, plans, out, was.id) as rounds:
             _settle(rounds, baseline, pool, rules, budget)
         check = judge(baseline, rounds.run, rules, pool)

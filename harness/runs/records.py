@@ -40,6 +40,11 @@ def format_config(config: Config) -> str:
     return " ".join(f"{name}={value}" for name, value in config.items())
 
 
+def where(host: str, environment: dict[str, str]) -> str:
+    """A host that has no id goes by its hardware, behind a ~."""
+    return host or f"~{environment.get('cpu', '')}, {environment.get('host memory', '')}".strip(", ")
+
+
 class Side(Struct, kw_only=True):
     """A card as one API sees it. Sizes are in bytes."""
 
@@ -126,7 +131,7 @@ class Header(Record, kw_only=True):
 
     @property
     def where(self) -> str:
-        return self.host or self.host_id
+        return where(self.host or self.host_id, self.environment)
 
 
 class Call(Struct, kw_only=True, omit_defaults=True):
@@ -160,6 +165,7 @@ class Case(Record, kw_only=True):
     sources: dict[Api, str] = {}
     hashes: dict[Api, str] = {}
     settings: dict[Backend, Setting] = {}
+    launches: str = ""  # a hash of a user's launches in every configuration
     peak: str = ""  # the key in `Card.peaks` that bounds it
     x: float | None = None  # its place in a sweep
 

@@ -96,4 +96,4 @@ def sustain(rig: Rig, ref: Ref, size: int, config: Config, seconds: float) -> tu
         workloads[0].verify(True)
     except WrongResult:
         raise Unsupported("the result depends on what the last launch left") from None
-    return in_unit(each, benchmark.work(size), benchmark.unit), watts
+    return in_unit(each, float(benchmark.work(size)), benchmark.unit), watts

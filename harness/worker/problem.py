@@ -142,7 +142,11 @@ class Bound:
         return array.compare(expected, *problem.values.tolerances(name))
 
     def _unchanged(self, array: DeviceArray) -> float:
+        given = self.problem.values.given[array.name]
         try:
-            return array.compare(self.problem.values.given[array.name])
+            array.compare(given)
+            # Equal values can differ in their bits, as the two zeros do.
+            bits = DeviceArray(array.rig, f"the bytes of {array.name}", np.uint8, array.nbytes, buffer=array.buffer)
+            return bits.compare(np.ascontiguousarray(given).view(np.uint8))
         except WrongResult as wrong:
             raise WrongResult(f"it changed an Input (declare it Updated if that is meant): {wrong}") from None

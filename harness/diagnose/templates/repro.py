@@ -1,6 +1,6 @@
 """Reproduces the figures in README.txt. Needs NumPy, and PyOpenCL or CuPy.
 
-Exit codes: 0 fine; 1 a wrong result; 2 the driver that this was made for is not here (see --device).
+Exit codes: 0 fine; 1 a wrong result or a driver's error; 2 the driver that it was made for is absent (see --device).
 """
 
 import argparse
@@ -103,7 +103,7 @@ def initial(case: dict[str, Any], data: Any) -> dict[str, Any]:
     return arrays
 
 
-def fault(a: dict[str, Any], data: Any, before: Any, raw: Any) -> str:
+def fault(a: dict[str, Any], data: Any, before: Any, raw: Any, launches: int) -> str:
     name, (rtol, atol) = a["name"], a["tolerances"]
     if not np.array_equal(raw[-GUARD:], before[-GUARD:]):
         return f"wrote past the end of {name}"
@@ -111,12 +111,14 @@ def fault(a: dict[str, Any], data: Any, before: Any, raw: Any) -> str:
         return "" if a["kind"] == "Scratch" or np.array_equal(raw, before) else f"it changed the input {name}"
     got = raw[:-GUARD].view(a["dtype"])
     got = got.sum(dtype=got.dtype, keepdims=True) if a["kind"] == "Partials" else got
-    want = np.resize(data[f"expected {name}"], len(got))
+    want = np.resize(data.get(f"expected {name} after {launches}", data[f"expected {name}"]), len(got))
     right = np.isclose(got, want, rtol, atol) if rtol or atol else got == want
     # Poison is no NaN that the kernel gave.
     written = (raw != before)[:-GUARD].reshape(len(got), -1).any(axis=1) if a["kind"] == "Output" else True
     right |= np.isnan(got) & np.isnan(want) & written
-    return "" if right.all() else f"{name}[{right.argmin()}] is {got[right.argmin()]}, expected {want[right.argmin()]}"
+    at = right.argmin()
+    found = f"is {got[at]}" if np.broadcast_to(written, len(got))[at] else "was never written"
+    return "" if right.all() else f"{name}[{at}] {found}, expected {want[at]}"
 
 
 def kernel(api: OpenCL | Cuda, case: dict[str, Any]) -> tuple[float, str]:
@@ -139,12 +141,14 @@ def kernel(api: OpenCL | Cuda, case: dict[str, Any]) -> tuple[float, str]:
         ]
         return [partial(launch, args) for launch, args in zip(built, given, strict=True)]
 
+    carried = {a["name"]: api.upload(arrays[a["name"]]) for a in case["arguments"] if a["kind"] == "Carried"}
     deadline = time.monotonic() + 3
-    while len(times) < 3 or (len(times) < 16 and time.monotonic() < deadline):
-        copies = [{name: api.upload(raw) for name, raw in arrays.items()} for _ in range(max(2, case["copies"]))]
-        times += [api.seconds(gate, bound(buffers)) for buffers in copies][1:]
-        for buffers, a in product(copies, case["arguments"]):
-            if a["name"] in arrays and (wrong := fault(a, data, arrays[a["name"]], api.download(buffers[a["name"]]))):
+    while len(times) < 16 and (len(times) < 3 or carried or time.monotonic() < deadline):
+        count = 1 if carried else max(2, case["copies"])
+        copies = [{name: api.upload(raw) for name, raw in arrays.items()} | carried for _ in range(count)]
+        times += [api.seconds(gate, bound(buffers)) for buffers in copies][0 if carried else 1 :]
+        for buffers, a in product(copies, [a for a in case["arguments"] if a["name"] in arrays]):
+            if wrong := fault(a, data, arrays[a["name"]], api.download(buffers[a["name"]]), len(times)):
                 return math.nan, wrong
         del copies, buffers
     return float(np.median(times)), ""
@@ -188,8 +192,11 @@ def main() -> int:
             codes.add(2)
             continue
         assert index is not None
-        api.open(index, profiled="idle" not in case)
-        seconds, wrong = (round_trip if "idle" in case else kernel)(api, case)
+        try:
+            api.open(index, profiled="idle" not in case)
+            seconds, wrong = (round_trip if "idle" in case else kernel)(api, case)
+        except Exception as error:  # the driver's, such as a build that fails
+            seconds, wrong = math.nan, f"{type(error).__name__}: {error}"
         per_second = {"us": 1e6, "ns": 1e9}.get(case["unit"], math.nan)
         value = case["work"] / seconds / 1e9 if math.isnan(per_second) else seconds / case["work"] * per_second
         print(f"{case['title']}, on {', '.join(api.names[index])}")

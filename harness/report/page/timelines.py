@@ -150,7 +150,7 @@ def history(subjects: Sequence[Subject]) -> Iterator[list[Chart]]:
         if len(drivers) > len(dict(drivers)):
             found.append(life)
     last = [life[-1] for life in found]
-    details = [[s.host and f"host {s.host}", f"card {s.card.index}"] for s in last]
+    details = [[s.host and f"host {s.host.lstrip('~')}", f"card {s.card.index}"] for s in last]
     for name, life in zip(tell_apart([s.card.name for s in last], details, ", "), found, strict=True):
         blocks = headline(compare(life, history=True).blocks)
         figures = [grouped(block.cells.values(), lambda cell: cell.figure.backend) for block in blocks]

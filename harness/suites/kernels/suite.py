@@ -10,9 +10,9 @@ import numpy as np
 from msgspec.structs import replace
 
 from harness.backends.protocol import build_options
-from harness.declare.benchmark import Array, Benchmark, Scalar
+from harness.declare.benchmark import Array, Benchmark, Carried
 from harness.declare.ref import Ref, in_file
-from harness.declare.sources import SUFFIXES, builtin, read_source
+from harness.declare.sources import SUFFIXES, builtin, digest, read_source
 from harness.declare.userfile import blaming, check_size, load_file
 from harness.declare.values import Values
 from harness.errors import Failure, InputError
@@ -27,6 +27,12 @@ from harness.tuning.choose import calls_of, settle
 from harness.tuning.prebuild import prebuilding
 from harness.tuning.tuner import extra_seconds
 
+CARRIED = 16  # the launches that `repro.py` follows a Carried array through
+
+
+def _launches(b: Benchmark, size: int) -> str:
+    return digest(repr([(config, b.pipeline(size, config)) for config in b.configs(size)]))
+
 
 def case_of(suite: str, b: Benchmark, size: int, exact: bool, path: str = "") -> Case:
     return Case(
@@ -39,7 +45,8 @@ def case_of(suite: str, b: Benchmark, size: int, exact: bool, path: str = "") ->
         path=path,
         sources=b.sources,
         hashes=b.hashes,
-        peak=b.peak,
+        launches=_launches(b, size) if path else "",
+        peak=b.peak or "",
         x=b.x,
     )
 
@@ -92,7 +99,14 @@ class Kernels(Suite):
             check_size(b, case.size)
             valid = all(api in b.sources and s.config in b.configs(case.size) for api, s in case.settings.items())
         settings = {api: Setting(setting.config) for api, setting in case.settings.items()} if valid else {}
-        return replace(case, path=str(path), sources=b.sources, hashes=b.hashes, settings=settings)
+        return replace(
+            case,
+            path=str(path),
+            sources=b.sources,
+            hashes=b.hashes,
+            settings=settings,
+            launches=_launches(b, case.wanted_size or case.size),
+        )
 
     def space(self, case: Case) -> Mapping[str, Sequence[int]]:
         return ref_of(case).benchmark.space
@@ -127,7 +141,7 @@ class Kernels(Suite):
             metric=b.metric,
             method=lane.method,
             unit=b.unit,
-            work=b.work(case.size),
+            work=float(b.work(case.size)),
             math=lane.options.math,
             reason=b.note,
             about=b.about,
@@ -149,6 +163,8 @@ class Kernels(Suite):
             values = Values(b, row.size, options.seed)
             arrays: dict[str, Any] = {f"given {name}": given for name, given in values.given.items()}
             arrays |= {f"expected {name}": values.expected(name) for name in values.references}
+            for name in (name for name, a in b.arguments.items() if isinstance(a, Carried)):
+                arrays |= {f"expected {name} after {n}": values.expected(name, n) for n in range(1, CARRIED + 1)}
         np.savez_compressed(packed := io.BytesIO(), **arrays)
         data, suffix = f"data-{row.size}{'' if b.x is None else f'-{b.x:g}'}.npz", SUFFIXES[api]
         files[data], files[f"kernel.{suffix}"] = packed.getvalue(), b.sources[api].encode()
@@ -172,11 +188,7 @@ class Kernels(Suite):
                     "name": name,
                     "kind": type(a).__name__,
                     "dtype": np.dtype(a.dtype).name,
-                    "length": a.length(row.size)
-                    if isinstance(a, Array)
-                    else 1
-                    if isinstance(a, Scalar)
-                    else groups[name],
+                    "length": a.length(row.size) if isinstance(a, Array) else groups.get(name),
                     "tolerances": values.tolerances(name),
                 }
                 for name, a in b.arguments.items()

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from msgspec.structs import replace
 
 from harness.declare.ref import Ref
-from harness.errors import Failure
+from harness.errors import Failure, Unsupported
 from harness.lanes.bench import Bench
 from harness.machine import limits
 from harness.runs.records import HOST_CLOCK, About, Case, Config, Measurement, Options, Setting, Side
@@ -66,7 +66,9 @@ class Offload(Suite):
             for lane, outcome in outcomes.items():
                 library = "OpenCL kernel" if lane.backend == "cpu" else ""
                 if isinstance(outcome, Failure):
-                    yield Step(lane, measure, blanks(case.size, {}, library), failure=outcome)
+                    # The plain loops stand in for a CPU driver that does not work at all.
+                    failure = Unsupported(str(outcome)) if library and outcome.status == "error" else outcome
+                    yield Step(lane, measure, blanks(case.size, {}, library), failure=failure)
                 elif setting := case.settings.get(lane.backend):
                     rows = blanks(case.size, setting.config, library)
                     yield Step(lane, measure, rows, (ref, setting.calls), extra_seconds(ref, case.size))
