@@ -67,12 +67,14 @@ def typical(speed: float = 1) -> list[Figure]:
     ]
 
 
-def make_card(name: str = "Card A", driver: str = "1.0", index: int = 0, apis: Sequence[str] = APIS) -> Card:
+def make_card(
+    name: str = "Card A", driver: str = "1.0", index: int = 0, apis: Sequence[str] = APIS, kind: str = "gpu"
+) -> Card:
     sides = {
         api: Side(
             backend=api,
             name=name,
-            kind="gpu",
+            kind=kind,
             driver=driver,
             platform="Synthetic",
             compiler="cc 1",
@@ -87,7 +89,7 @@ def make_card(name: str = "Card A", driver: str = "1.0", index: int = 0, apis: S
         for api in apis
     }
     peaks = {"memory": 4000.0, "fp32": 40000.0}
-    return Card(index=index, name=name, kind="gpu", sides=sides, architecture="Synthetic", peaks=peaks)
+    return Card(index=index, name=name, kind=kind, sides=sides, architecture="Synthetic", peaks=peaks)
 
 
 def write_run(

@@ -184,9 +184,8 @@ def judge(baseline: Run, candidate: Run, rules: Rules, pool: Sequence[Run] = ())
         check.rows += [Judged(card, f, f, "broken", why) for f, why in failures.items() if rules.wants(f.benchmark)]
         check.notes.append(f"not in the baseline: card {card.index}, {card.name}")
     if pool:
-        check.notes.append(
-            f"the baseline pools {max(past.pooled for past in before)} runs at most for each figure, the latest {baseline.path}"
-        )
+        most = max(past.pooled for past in before)
+        check.notes.append(f"the baseline pools {most} runs at most for each figure, the latest {baseline.path}")
     if baseline.header.id == header.id:
         check.warnings.append("the baseline and the candidate are the same run")
     if not same_host(baseline.header.where, header.where):
