@@ -25,9 +25,8 @@ def save(path: Path, content: bytes) -> None:
     """Write a whole file. If that fails, a file already at `path` stays as it was."""
     draft = path.parent / f".{secrets.token_hex(8)}.tmp"
     with writing(path):
-        if path.is_symlink() or (
-            path.exists() and not path.is_file()
-        ):  # such as /dev/stdout, which must stay what it is
+        # A link or a device, such as /dev/stdout, must stay what it is.
+        if path.is_symlink() or (path.exists() and not path.is_file()):
             path.write_bytes(content)
             return
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -256,3 +256,11 @@ def test_real_runs_fit_80_columns(tmp_path):
     old, new = unpack(H200, tmp_path), unpack(H100, tmp_path)
     for text in (command(old, new, "--all"), invoke("show", old), invoke("show", new)):
         assert "noisy" in text and "\u2026" not in text and max(map(len, text.splitlines())) <= 80
+
+
+def test_hosts_without_an_id_are_told_apart_by_their_hardware(tmp_path):
+    for day, (cpu, value) in enumerate([("Fast CPU", 1000), ("Slow CPU", 500)] * 2, 1):
+        how = {"cards": [make_card(driver=f"{day}.0", apis=["opencl"])], "environment": {"cpu": cpu}}
+        write_run(tmp_path, [Figure(value=value)], started=f"2026-01-0{day}T00:00:00+00:00", **how)
+    [block] = compare(subjects_of(read_inputs([tmp_path])), history=True).blocks
+    assert sorted(cell.verdict for cell in block.cells.values()) == ["baseline", "baseline", "same", "same"]

@@ -442,10 +442,11 @@ def test_a_vanished_driver_is_named_and_not_replaced_by_the_bundled_one(tmp_path
     assert "No regression" in said(old.path, write_run(tmp_path, cards=bundled, options=Options(device="0")).path)
 
 
-def own_kernel(folder, value=1000, source="aaaa", data="seed 1 aaaa", groups=64):
-    call = Call(entry="mine", defines={}, groups=(groups,), group_size=(256,), arguments=["out"])
-    case = {"path": "mine.py", "settings": {"opencl": Setting({"GROUP": 256}, [call])}}
-    figure = Figure("mine", value, backends=["opencl"], source=source, fields={"data": data}, case=case)
+def own_kernel(folder, value=1000, source="aaaa", data="seed 1 aaaa", groups=64, group=256, launches="aaaa"):
+    call = Call(entry="mine", defines={}, groups=(groups,), group_size=(group,), arguments=["out"])
+    case = {"path": "mine.py", "settings": {"opencl": Setting({"GROUP": group}, [call])}, "launches": launches}
+    fields = {"data": data, "config": {"GROUP": group}}
+    figure = Figure("mine", value, backends=["opencl"], source=source, fields=fields, case=case)
     return write_run(folder, [figure]).path
 
 
@@ -454,6 +455,7 @@ def own_kernel(folder, value=1000, source="aaaa", data="seed 1 aaaa", groups=64)
     [
         ({"source": "bbbb"}, "the kernel's source changed", 1),
         ({"groups": 128}, "the declaration's launch changed", 1),
+        ({"group": 128, "launches": "bbbb"}, "the declaration's launch changed", 1),
         ({"data": "seed 1 bbbb"}, "the declaration's input data changed", 2),
     ],
 )
@@ -461,6 +463,10 @@ def test_a_users_own_change_is_named_and_gated_on_request(tmp_path, change, name
     old, new = own_kernel(tmp_path), own_kernel(tmp_path, 500, **change)
     assert named in said(old, new, code=2)
     assert named in said(old, new, "--allow-source-change", code=allowed)
+
+
+def test_another_winner_of_the_tuning_is_no_change_of_launch(tmp_path):
+    assert "No regression" in said(own_kernel(tmp_path), own_kernel(tmp_path, group=128, groups=128))
 
 
 def test_another_seed_is_no_change_of_input(tmp_path):

@@ -100,10 +100,12 @@ def test_one_side_alone_printing_and_saved_on_windows(cli, edit):
     assert {row["backend"] for row in cli.rows() if row["status"] == "ok"} == {"opencl"}
 
 
-def test_an_array_updated_in_place(cli, edit):
+def test_an_array_updated_in_place_in_a_loosely_written_declaration(cli, edit):
     edit(BODY, "if (i < n) out[i] += a * x[i];")
     edit("Output", "Updated", ["py"])
     (cli.folder / "beside.py").write_text("A = 2.5")
+    edit("12 * n", "np.prod([12, n])", ["py"])
+    edit('peak="memory"', "peak=None", ["py"])
     edit('"a": 2.5', '"a": __import__("beside").A', ["py"])
     edit("2.5 * x.astype(np.float64) + y", "(y, 2.5 * x.astype(np.float64) + y)", ["py"])
     cli("run", "mine.py", *SMALL)
@@ -131,6 +133,7 @@ def test_an_array_updated_in_place(cli, edit):
         ('peak="memory"', 'peak="memroy"', "`peak` is 'memroy', which is none of memory"),
         ('peak="memory"', 'needs="fp46"', "`needs` must be"),
         ('peak="memory"', 'repeat="no"', "`repeat` must be"),
+        ("rtol=1e-6", 'rtol="1e-6"', "`rtol` and `atol` must be numbers"),
         ("    grid=grid,\n", "", "give `grid` for one kernel"),
         ("benchmark = Benchmark(", "Benchmark(", "declares no Benchmark"),
     ],
@@ -233,6 +236,7 @@ def test_kernels_that_are_easy_to_misjudge_are_judged_alike_by_run_and_by_repro(
         "drains": "result verified",
         "inf_and_nan": "result verified",
         "spoils_input": "WRONG: it changed the input x",
+        "wrong_once": "WRONG: out[77] is -1",
         "finite_for_inf": "expected inf",
         "unwritten_for_nan": "WRONG: out[0]",
     }.items():

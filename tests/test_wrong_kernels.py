@@ -108,6 +108,7 @@ def test_those_kernels_fail_if_nothing_is_restored(rig, name):
     [
         ("wrong_once", r"out\[77\] is -1"),
         ("spoils_input", r"it changed an Input.*x\[5\] is -1"),
+        ("spoils_a_zero", r"it changed an Input.*bytes of x\[23\] is 128"),
         ("finite_for_inf", r"out\[0\] is 3.*expected inf"),
         ("inf_for_finite", r"out\[0\] is inf, expected 3"),
         ("other_inf", r"out\[0\] is -inf, expected inf"),

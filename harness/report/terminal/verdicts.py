@@ -21,11 +21,8 @@ def change(judged: Judged) -> str:
     """In speed, with its interval."""
     if not (speed := judged.speed):
         return ""
-    bounds = (
-        ""
-        if math.isnan(speed.low)
-        else f" ({speed.low - 1:+.1%}, {min(speed.high, max(10.99, 10 * speed.value)) - 1:+.1%})"
-    )
+    high = min(speed.high, max(10.99, 10 * speed.value))
+    bounds = "" if math.isnan(speed.low) else f" ({speed.low - 1:+.1%}, {high - 1:+.1%})"
     return f"{speed.value - 1:+.1%}{bounds}"
 
 

@@ -52,6 +52,7 @@ BENCHMARKS = [
     stateful("right_only_when_fresh", "pending", "out"),
     stateful("wrong_once", "out", "worked"),
     floats("spoils_input", "spoils_input"),
+    floats("spoils_a_zero", "spoils_input", [1, 1, 1, 1, 1, 0], [1, 1, 1, 1, 1, 0]),
     floats("guarded", "guarded"),
     floats("inf_and_nan", "passes_on", [inf, -inf, nan], [inf, -inf, nan]),
     floats("inf_and_nan_exactly", "passes_on", [inf, -inf, nan], [inf, -inf, nan], rtol=0),
