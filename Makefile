@@ -2,14 +2,17 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: run test lint cuda
+.PHONY: run test test-slow lint cuda
 
 # ARGS goes to the command: make run ARGS="--quick"
 run: cuda
 	$(BIN)/gpu-harness run $(ARGS)
 
 test: $(VENV)/.dev cuda
-	$(BIN)/pytest -n 2 $(ARGS)
+	$(BIN)/pytest -n 3 -m "not slow" $(ARGS)
+
+test-slow: $(VENV)/.dev cuda
+	$(BIN)/pytest -n 3 -m slow $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

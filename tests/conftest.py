@@ -14,6 +14,7 @@ ROOT = Path(__file__).parents[1]
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each of a thousand workers would compile the package again
+os.environ["OPENBLAS_NUM_THREADS"] = "1"  # its threads spin on import
 
 
 class Command:
@@ -82,7 +83,8 @@ class Command:
 
 @pytest.fixture(scope="session", autouse=True)
 def pocl_cache(tmp_path_factory):
-    os.environ["TEST_POCL_CACHE"] = str(tmp_path_factory.mktemp("pocl"))
+    own = tmp_path_factory.getbasetemp()
+    os.environ["TEST_POCL_CACHE"] = str((own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / "pocl")
 
 
 @pytest.fixture

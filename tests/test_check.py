@@ -62,6 +62,7 @@ def check(cli, baseline, *args, code=0, **env):
         ("-DWRONG=1", "broken: OpenCL mine 1K: wrong: out[0]"),
     ],
 )
+@pytest.mark.slow
 def test_a_live_check_replays_then_retunes(cpu, fake_driver, option, outcome):
     """The driver's compiler is made worse behind the tool's back, so no source hash or cache key changes."""
     declaration, source, _ = write_pair(cpu.folder / "mine", ())

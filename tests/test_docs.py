@@ -37,6 +37,7 @@ def users_files(tmp_path_factory):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if commands(page)], ids=lambda page: page.name)
+@pytest.mark.slow
 def test_documented_commands(cli, users_files, page):
     shutil.copytree(users_files, cli.folder, dirs_exist_ok=True)
     for name, *args in commands(page):

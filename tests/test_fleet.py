@@ -109,6 +109,7 @@ def kernel(tmp_path):
     return declaration
 
 
+@pytest.mark.slow
 def test_hosts_fail_one_by_one_and_resume_fills_in(cli, cluster, kernel, tmp_path):
     good, twice, killed, empty, old = map(cluster.host, range(1, 6))
     (tmp_path / "old/harness").mkdir(parents=True)
@@ -154,6 +155,7 @@ def test_hosts_fail_one_by_one_and_resume_fills_in(cli, cluster, kernel, tmp_pat
     assert first == {path: path.read_bytes() for path in first}
 
 
+@pytest.mark.slow
 def test_baseline_is_replayed_on_the_host_and_gated(cli, cluster, kernel, tmp_path):
     host, _ = cluster.host(1), cluster.add(1)
     options = Options(names=(str(kernel),), device="cpu", size=4096, quick=True, config={"WG": 64, "GRAIN": 1})

@@ -19,6 +19,7 @@ QUICK = ("--quick", "--device", "cpu")
 TINY = ("run", "memset", "--size", "1K", *QUICK)
 
 
+@pytest.mark.slow
 def test_the_default_run_completes_on_a_card_like_the_radeon_hd_5570(cpu, fake_driver):
     cpu("run", "--quick", LD_PRELOAD=fake_driver("-DONLY_1_1"), FAULT="old")
     rows = cpu.rows()
@@ -180,6 +181,7 @@ def test_a_busy_host_gets_a_warning_that_stays_with_the_run(cpu):
 
 
 @pytest.mark.parametrize(("planted", "complaint"), [("", ""), ("bounds", "Invalid"), ("race", "data race")])
+@pytest.mark.slow
 def test_oclgrind_finds_no_bad_access_or_race_but_a_planted_one(planted, complaint):
     if not shutil.which("oclgrind"):
         pytest.skip("oclgrind is not installed")

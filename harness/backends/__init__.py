@@ -1,11 +1,13 @@
 """The drivers. Only worker processes may call what is here; `cuda` and `opencl` load a driver on import."""
 
 from importlib import import_module
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
-from harness.backends.protocol import Driver
 from harness.runs.records import Api
 
+if TYPE_CHECKING:  # it imports NumPy, which reading the sensors does not need
+    from harness.backends.protocol import Driver
 
-def driver(api: Api) -> Driver:
-    return cast(Driver, import_module(f"harness.backends.{api}"))
+
+def driver(api: Api) -> "Driver":
+    return cast("Driver", import_module(f"harness.backends.{api}"))

@@ -1,5 +1,8 @@
-"""Lets the tests' commands share PoCL's compile cache, as they mostly compile the same few kernels."""
+"""Shortens the tests' commands: they share PoCL's compile cache, and collect no garbage on exit."""
 
+import atexit
+import gc
 import os
 
 os.environ["POCL_CACHE_DIR"] = os.environ["TEST_POCL_CACHE"]
+atexit.register(gc.freeze)
