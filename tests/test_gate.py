@@ -293,6 +293,14 @@ def test_the_tail_counts(check_edit, name, benchmark, every, slowed):
     assert {(f["benchmark"], f["backend"]) for f in failed} == {(benchmark, "cuda"), (benchmark, "opencl")}
 
 
+def test_launches_that_alone_did_not_become_faster_are_no_tail(check_edit):
+    def edit(lines):
+        for m in measurements(lines, benchmark="fp32"):
+            m["samples"] = [t if i % 3 == 2 else t / 3 for i, t in enumerate(m["samples"])]
+
+    assert check_edit(edit, code=0)[1] == []
+
+
 def test_one_disturbed_round_is_no_tail(check_edit):
     def edit(lines):
         for m in measurements(lines, benchmark="latency", round=2):

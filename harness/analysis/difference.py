@@ -131,6 +131,9 @@ def grown_tail(f: Figure, base: Figure) -> str:
         and f.slow_share >= max(least, TAIL_GROWTH * base.slow / base.samples)
     ):
         return ""
+    # Where most launches became faster, those that stayed as they were are no worse.
+    if f.slow_factor / weigh(f, base).sure.value < 1 + TWICE:
+        return ""
     total = base.samples + f.samples + (CALM if base.scatter == "device" and not base.slow else 0)
     if bdtrc(f.slow - 1, base.slow + f.slow, f.samples / total) >= TAIL_CHANCE:
         return ""

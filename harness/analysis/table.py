@@ -108,7 +108,7 @@ def _outcome(f: Figure, rounds: list[Measurement]) -> Figure:
     medians = [median(m.samples) for m in good]
     values = [in_unit(seconds, m.work, m.unit) for seconds, m in zip(medians, good, strict=True)]
     limit = VERY_SLOW[f.scatter]
-    slow = [sum(t > limit * usual for t in m.samples) for usual, m in zip(medians, good, strict=True)]
+    slow = [[t / usual for t in m.samples if t > limit * usual] for usual, m in zip(medians, good, strict=True)]
     bound_us = max((m.bound_us for m in good if m.bound_us is not None), default=math.nan)
     middle, ends = estimate(values), values
     if f.noise == "unsteady":
@@ -124,8 +124,9 @@ def _outcome(f: Figure, rounds: list[Measurement]) -> Figure:
         lowest=min(ends),
         highest=max(ends),
         samples=sum(len(m.samples) for m in good),
-        slow=sum(slow),
-        slow_share=median(count / len(m.samples) for count, m in zip(slow, good, strict=True)),
+        slow=sum(map(len, slow)),
+        slow_share=median(len(own) / len(m.samples) for own, m in zip(slow, good, strict=True)),
+        slow_factor=median([*chain.from_iterable(slow)] or [math.nan]),
         skipped=next((m.reason or "no reason given" for m in rounds if m.status == "skipped"), ""),
         data=good[0].data if len({m.data for m in good}) == 1 else "",
         error=max((m.error for m in good if m.error is not None), default=math.nan),

@@ -73,6 +73,7 @@ class Figure(Struct, kw_only=True, frozen=True, eq=False, gc=False):
     highest: float = nan
     slow: int = 0
     slow_share: float = nan
+    slow_factor: float = nan
     skipped: str = ""
     kind: str = ""
     pair: str = ""
