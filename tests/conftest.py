@@ -83,8 +83,8 @@ class Command:
 
 @pytest.fixture(scope="session", autouse=True)
 def pocl_cache(tmp_path_factory):
-    own = tmp_path_factory.getbasetemp()
-    os.environ["TEST_POCL_CACHE"] = str((own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / "pocl")
+    """One for each pytest process: PoCL's build can fail while another process builds the same program."""
+    os.environ["TEST_POCL_CACHE"] = str(tmp_path_factory.mktemp("pocl"))
 
 
 @pytest.fixture

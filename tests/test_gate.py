@@ -13,6 +13,7 @@ from xml.etree import ElementTree
 
 import msgspec
 import pytest
+from conftest import ROOT
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
@@ -30,6 +31,7 @@ from harness.analysis.subjects import subjects_of
 from harness.analysis.verdict import Rules
 from harness.report.page.summary import OUTCOMES, summary
 from harness.runs.records import BUNDLED_POCL, HOST_CLOCK, Call, Options, Setting, Trial
+from harness.runs.store import read_run
 
 KINDS = {
     "kernel": Figure(),
@@ -90,7 +92,7 @@ def with_first(**changes):
     [
         ({"value": 970}, "slower", 1),
         ({"value": 1030}, "faster", 0),
-        ({"value": 985}, "slower, inconclusive", 3),
+        ({"value": 985.5}, "slower, inconclusive", 3),
         ({"fields": {"status": "wrong"}}, "broken", 1),
         ({"fields": {"status": "crashed"}}, "broken", 1),
         ({"fields": {"status": "hung"}}, "broken", 1),
@@ -177,8 +179,10 @@ def test_no_verdict_contradicts_its_interval(tmp_path_factory, pair, percent, bo
     folder, how = tmp_path_factory.getbasetemp() / "pairs", {"noise": noise, "rounds": rounds}
     old, new = (write_run(folder, [longer(figure, x)], seed=seed + n, **how) for n, x in enumerate((1, factor)))
     [j] = judge(old, new, rules).rows
-    (_, low, high), error, threshold = j.speed, method_error(j.after, j.before), rules.threshold(j.before)
-    assert (j.outcome == "regressed") == (high < 1 / (1 + threshold + error))
+    (speed, low, high), error, threshold = j.speed, method_error(j.after, j.before), rules.threshold(j.before)
+    beyond = (high if kind in UNSTEADY else speed) < 1 / (1 + threshold + error)
+    assert (j.outcome == "regressed") == (beyond and j.word == "slower")
+    assert j.outcome == "regressed" or not high < 1 / (1 + threshold + error)
     assert j.word != "slower" or high < 1
     assert j.word != "faster" or low > 1
     assert j.word != "same" or j.outcome == "passed"
@@ -291,6 +295,15 @@ def test_the_tail_counts(check_edit, name, benchmark, every, slowed):
     text, failed = check_edit(edit, code=1, name=name)
     assert "of the launches are very slow" in text
     assert {(f["benchmark"], f["backend"]) for f in failed} == {(benchmark, "cuda"), (benchmark, "opencl")}
+
+
+def test_two_real_runs_on_a_noisy_host_differ_only_in_what_is_planted(tmp_path):
+    before, name = read_run(ROOT / "results/example-h200.jsonl"), "h200-after-the-example.jsonl"
+    unchanged = judge(before, read_run(unpack(name, tmp_path)), Rules(0.5))
+    assert len(unchanged.rows) > 100 and not [j for j in unchanged.rows if j.word in ("faster", "slower")]
+    planted = edited(name, tmp_path, stretch(1.01, benchmark="vector_add", size=2**28))
+    found = judge(before, read_run(planted), Rules(0.5)).having("regressed", "broken")
+    assert [(j.before.benchmark, j.before.backend) for j in found] == [("vector_add", "cuda"), ("vector_add", "opencl")]
 
 
 def test_launches_that_alone_did_not_become_faster_are_no_tail(check_edit):

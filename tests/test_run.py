@@ -128,7 +128,8 @@ def test_bad_input_gets_one_line(cli, args, cause):
 
 
 def test_two_runs_at_once_share_no_file(cpu):
-    processes = [cpu.start(*TINY) for _ in range(2)]
+    own_caches = cpu.site("")
+    processes = [cpu.start(*TINY, **own_caches) for _ in range(2)]
     assert [(p.communicate(), p.returncode)[1] for p in processes] == [0, 0]
     assert [read_run(path).complete for path in cpu.folder.glob("results/*.jsonl")] == [True, True]
 

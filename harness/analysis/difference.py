@@ -96,7 +96,8 @@ def weigh(f: Figure, base: Figure, threshold: float = math.inf) -> Difference:
     above, below = (Estimate(x.value, x.spread, x.rounds) for x in (top, bottom))
     scatter = max(f.scatter, base.scatter, key=LUCK.__getitem__)
     error = method_error(f, base)
-    floor, band = min(FLOORS[scatter], threshold) + error, min(SAME * FLOORS[scatter], threshold) + SAME * error
+    floor = min(FLOORS[scatter], threshold / SAME) + error
+    band = SAME * floor
     # A few rounds that scatter give a wide interval, and one gives none. The extreme rounds still bound the ratio.
     rounds = max(1, min(f.rounds, base.rounds))
     luck = LUCK[scatter] ** (1 / rounds**2 if scatter == "unsteady" else 1 / rounds)
@@ -111,13 +112,13 @@ def weigh(f: Figure, base: Figure, threshold: float = math.inf) -> Difference:
         )
 
     sure, likely = within(SURE), within(LIKELY)
-    if sure.low > 1 + floor or sure.high < 1 / (1 + floor):
+    if sure.beyond(error) and likely.beyond(floor):
         return Difference("faster" if sure.value > 1 else "slower", sure, likely)
     if rounds == 1:
         return Difference("rough", sure, likely, ["no interval: a single measurement, so the difference may be noise"])
     if not (1 / (1 + band) < likely.low and likely.high < 1 + band):
         return Difference("noisy", sure, likely)
-    apart = max(likely.low, 1 / likely.high) > 1 + FLOORS[scatter]
+    apart = likely.beyond(FLOORS[scatter])
     return Difference("same", sure, likely, ["the difference is within the method's own error"] if apart else [])
 
 

@@ -30,6 +30,10 @@ class Interval(NamedTuple):
     low: float
     high: float
 
+    def beyond(self, margin: float) -> bool:
+        """Whether all of a ratio's interval is further than this share from 1."""
+        return self.low > 1 + margin or self.high < 1 / (1 + margin)
+
 
 def estimate(values: Sequence[float]) -> Estimate:
     logs = [math.log(value) for value in values]

@@ -89,7 +89,8 @@ def judge_speed(
 
     # A series that moves between cores has the longer tail, so a newer revision's can be set against it.
     tail = grown_tail(new, old) if new.revision >= old.revision else ""
-    if found.sure.high < least and new.revision >= old.revision:
+    too_slow = (found.sure.high if lenient else found.sure.value) < least
+    if found.word == "slower" and too_slow and new.revision >= old.revision:
         judged.outcome = "regressed"
         host = weigh(yardsticks[1], yardsticks[0]) if yardsticks and new.scatter != "device" else None
         if host and host.word == "slower" and found.sure.high / host.speed.value >= least:
