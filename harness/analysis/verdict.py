@@ -13,8 +13,8 @@ from harness.runs.records import Card
 
 Outcome = Literal["broken", "regressed", "incomparable", "inconclusive", "passed"]
 
-# The host's clock adds a launch's overhead, which cannot make one of this many microseconds twice as long.
-LONG_US = 1000
+# Neither the host's clock nor a smaller problem can make a launch of this many microseconds this much slower.
+LONG_US, FAR_SLOWER = 1000, 1.5
 
 
 class Rules(Struct, frozen=True):
@@ -75,10 +75,12 @@ def judge_speed(
     ways = unlike(new, old)
     revised = ways.pop("revision", "")
     allowed = [ways.pop(way) for way in ("source", "launch") if way in ways and rules.own_changes]
-    if ways.keys() == {"method"} and new.bound_us / new.resolution > LONG_US:
+    # A device that has become slow gets a smaller problem, which must not hide that.
+    shrunk = ways.keys() == {"size"} and not new.is_time and new.size < old.size and new.wanted_size == old.wanted_size
+    if (shrunk or ways.keys() == {"method"}) and new.bound_us / new.resolution > LONG_US:
         found = weigh(new, old)
-        if found.sure.high < 1 / (1 + TWICE):
-            return Judged(card, old, new, "regressed", ways["method"], found.word, found.speed)
+        if found.word == "slower" and found.sure.value < 1 / max(FAR_SLOWER, 1 + rules.threshold(new)):
+            return Judged(card, old, new, "regressed", "; ".join(ways.values()), found.word, found.speed)
     if ways:
         return Judged(card, old, new, "incomparable", "; ".join(ways.values()))
     # Only a huge change counts for these, and doubt does not hold the check up.
