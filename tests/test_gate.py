@@ -692,13 +692,13 @@ def test_a_huge_slowdown_counts_although_the_timer_changed(check_edit):
     check_edit(lambda lines: edit(lines, 1.1), code=3, name=H100)
 
 
-@pytest.mark.parametrize(("value", "wanted", "code"), [(500, 2**26, 1), (900, 2**26, 2), (500, 2**23, 2)])
+@pytest.mark.parametrize(("value", "wanted", "code"), [(50, 2**26, 1), (90, 2**26, 2), (50, 2**23, 2)])
 def test_a_slowdown_counts_although_it_made_the_problem_shrink(tmp_path, value, wanted, code):
     def run(value, size, wanted):
-        figure = Figure(value=value, size=size, fields={"wanted_size": wanted, "bound_us": 0.25, "work": size * 1e3})
+        figure = Figure(value=value, size=size, fields={"wanted_size": wanted, "bound_us": 0.25})
         return write_run(tmp_path, [figure])
 
-    assert judge(run(1000, 2**25, 2**26), run(value, 2**23, wanted), Rules()).exit_code == code
+    assert judge(run(100, 2**25, 2**26), run(value, 2**23, wanted), Rules()).exit_code == code
 
 
 def test_an_output_that_is_a_link_stays_one(tmp_path):
