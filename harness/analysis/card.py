@@ -19,7 +19,7 @@ def model(name: str) -> str:
 
 def platform(card: Card) -> str:
     """The OpenCL driver, whatever its version."""
-    return card.sides["opencl"].platform.split(",")[0] if "opencl" in card.sides else ""
+    return card.sides["opencl"].platform_name if "opencl" in card.sides else ""
 
 
 def _same_model(a: Card, b: Card) -> bool:

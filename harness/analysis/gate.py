@@ -100,14 +100,17 @@ def _new_failures(
     before: Sequence[tuple[Run, Card]], candidate: Run, card: Card, now: Sequence[Figure]
 ) -> Iterator[tuple[Figure, str]]:
     """What went wrong in the candidate, if only in one configuration, and did not in the baseline."""
+    failed, failing = [f for f in now if f.status in FAILED], _failing(candidate, card)
+    if not failed and not failing:
+        return
     known: set[tuple[object, ...]] = set()
     for run, was in before:
         known |= {(f.backend, f.benchmark, f.variant, f.status) for f in figures_of(run) if f.card == was.index}
         known |= {(t.backend, t.benchmark, t.variant, t.status, format_config(t.config)) for t in _failing(run, was)}
-    for f in now:
-        if f.status in FAILED and (f.backend, f.benchmark, f.variant, f.status) not in known:
+    for f in failed:
+        if (f.backend, f.benchmark, f.variant, f.status) not in known:
             yield f, f"{f.status}: {f.reason}"
-    for t in _failing(candidate, card):
+    for t in failing:
         place, config = (t.backend, t.benchmark, t.variant), format_config(t.config)
         if not known & {(*place, t.status), (*place, t.status, config)}:
             # A run that was interrupted while tuning has no figure to put it on.
@@ -120,7 +123,7 @@ def _new_failures(
 
 def _lost(past: Past, added: Sequence[Card], candidate: Run) -> tuple[Outcome, str]:
     def drivers(card: Card) -> str:
-        return " and ".join(f"{side.platform.split(',')[0]} {side.driver}" for side in card.sides.values())
+        return " and ".join(f"{side.platform_name} {side.driver}" for side in card.sides.values())
 
     card, present = past.card, ", ".join(c.name for c in candidate.header.cards) or "nothing in its place"
     if mate := past.mate:

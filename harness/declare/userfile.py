@@ -145,9 +145,10 @@ def check_size(b: Benchmark, size: int) -> None:
     field = "`stages`" if b.stages else "`grid`"
     _require(b.work(size) > 0, "`work` must give a positive number")
     _require(_counts(b.buffers(size)), "each array's `length` must give a positive integer")
-    _require(b.configs(size), f"{field} accepts no configuration at size {size}")
+    configs = b.configs(size)
+    _require(configs, f"{field} accepts no configuration at size {size}")
     distinct = {}
-    for config in b.configs(size):
+    for config in configs:
         stages = b.pipeline(size, config)
         well_formed = isinstance(stages, list | tuple) and all(isinstance(stage, Stage) for stage in stages)
         _require(well_formed, "`stages` must return a list of Stage, or None for a configuration that is not valid")

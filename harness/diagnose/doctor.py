@@ -103,7 +103,7 @@ def examine(say: Callable[[str], None]) -> int:
                 passed, outcome = _self_test(environment, card, side)
                 failing += [] if passed else [side]
                 tell(f"  {NAMES[api]} self-test {outcome}")
-        cause = host.fault(Path(environment[SCRATCH]), any("pocl" in side.platform.lower() for side in failing))
+        cause = host.fault(Path(environment[SCRATCH]), failing)
     if cause or not machine.cards:
         tell("", f"This host is broken: {cause}." if cause else "No device was found.")
         return 2

@@ -72,7 +72,7 @@ def write_repro(run: Run, name: str, baseline: Run | None, out: Path | None, ker
                 expected = _expected(f, earlier.get(card.index, []))
                 text += ["", title, f"  expected: {expected}", f"  observed: {observed}"]
                 text += [f"  {resource}: {value}" for resource, value in m.resources.items() if config == m.config]
-                where = {"device": card.name, "platform": side.platform.split(",")[0], "driver": side.driver}
+                where = {"device": card.name, "platform": side.platform_name, "driver": side.driver}
                 what = {"title": title, "backend": f.backend, "unit": f.unit, "work": m.work}
                 cases.append(what | where | {"expected": expected, "observed": observed} | how)
     files |= {"cases.json": json.dumps(cases, indent=1).encode(), "README.txt": "\n".join([*text, ""]).encode()}

@@ -18,6 +18,7 @@ from harness.report.console import number
 from harness.runner.plan import Plan, plan_of
 from harness.runner.rounds import Rounds, Task
 from harness.runner.session import open_session
+from harness.runs.figure import Figure
 from harness.runs.records import ROUNDS, Card, Case, where
 from harness.runs.store import Run
 from harness.suites.catalog import SUITES
@@ -63,8 +64,8 @@ def _to_retune(check: Check, run: Run) -> list[Case]:
     return [replace(case, settings={}, exact=True) for case in tuned]
 
 
-def _tell_retuned(j: Judged, retuned: Run, rules: Rules) -> None:
-    for new in figures_of(retuned):
+def _tell_retuned(j: Judged, retuned: Sequence[Figure], rules: Rules) -> None:
+    for new in retuned:
         if new.ok and j.after and (new.card, new.slot) == (j.after.card, j.after.slot):
             outcome = judge_speed(j.card, j.before, new, rules).outcome
             recovered = "the slowdown did not last" if new.config == j.before.config else "the optimum moved"
@@ -128,6 +129,7 @@ def check_now(
             options = replace(options, label=f"retuned after {rounds.run.header.id}")
             plans = {card.index: plan_of([case for case in again if case.card == card.index]) for card in cards}
             with session.measuring(options, cards, plans, out, was.id) as retuning:
+                retuned = figures_of(retuning.run)
                 for j in check.having("regressed"):
-                    _tell_retuned(j, retuning.run, rules)
+                    _tell_retuned(j, retuned, rules)
     return check, rounds.run

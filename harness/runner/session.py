@@ -37,12 +37,11 @@ class Session:
 
     def blame_host(self, run: Run | None = None) -> None:
         """Raise InputError if the host is broken. Given a run, also for what kept PoCL from giving any figure."""
-        linking = False
+        silent = []
         if run:
             working = {(m.card, m.backend) for m in run.all(Measurement) if m.samples or m.status == "wrong"}
-            silent = (c.sides[api] for c in run.header.cards for api in c.sides if (c.index, api) not in working)
-            linking = any("pocl" in side.platform.lower() for side in silent)
-        if cause := host.fault(Path(self.environment[SCRATCH]), linking):
+            silent = [c.sides[api] for c in run.header.cards for api in c.sides if (c.index, api) not in working]
+        if cause := host.fault(Path(self.environment[SCRATCH]), silent):
             raise InputError(f"this host is broken, not the driver: {cause}")
 
     @contextmanager

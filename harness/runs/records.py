@@ -73,6 +73,11 @@ class Side(Struct, kw_only=True):
     exclusive: bool = False  # only one process at a time may open it
     loader: dict[str, str] = {}  # environment that hides the other drivers, where one of them is broken
 
+    @property
+    def platform_name(self) -> str:
+        """Without its version."""
+        return self.platform.split(",")[0]
+
 
 class Card(Struct, kw_only=True):
     index: int

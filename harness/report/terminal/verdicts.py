@@ -1,10 +1,11 @@
 """A check's verdicts, for the terminal."""
 
 import math
-from collections import Counter, defaultdict
+from collections import Counter
 
 from harness.analysis.findings import listed
 from harness.analysis.gate import Check
+from harness.analysis.subjects import grouped
 from harness.analysis.verdict import Judged
 from harness.report.console import new_table, number, out, plain, say
 
@@ -71,9 +72,7 @@ def show_check(check: Check, everything: bool) -> None:
     for j in check.having("regressed"):
         if facts := "; ".join(filter(None, [j.details, j.retuned])):
             say(f"{name(check, j)}: {facts}")
-    reasons = defaultdict(list)
-    for j in (j for j in notable(check, True) if j.reason):
-        reasons[j.outcome, j.reason].append(j)
+    reasons = grouped((j for j in notable(check, True) if j.reason), lambda j: (j.outcome, j.reason))
     for (outcome, reason), rows in reasons.items():
         names = (
             ", ".join(name(check, j) for j in rows)
