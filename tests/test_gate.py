@@ -502,6 +502,14 @@ def test_a_slower_host_is_not_blamed_on_the_driver(tmp_path, host, latency, code
     assert ("the host is slower, by 50%" in said(old.path, new.path, code=code)) == (code == 3)
 
 
+def test_a_slightly_slower_host_does_not_excuse_a_noisy_regression(tmp_path):
+    yardstick = Figure("latency", 14, "us", "host_yardstick", 0, method=HOST_CLOCK, about={"yardstick": True})
+    latency = replace(KINDS["warm latency"], rounds=[0.95, 0.98, 1, 1.02, 1.05])
+    old = write_run(tmp_path, [yardstick, latency])
+    new = write_run(tmp_path, [longer(yardstick, 1.08), replace(latency, value=1.42 * latency.value)], seed=2)
+    assert "the host is slower" not in said(old.path, new.path, code=1)
+
+
 @pytest.mark.parametrize(
     ("factor", "verdict"), [(0.8, "rough, passed"), (1, "rough, passed"), (1.3, "rough, passed"), (5, "slower")]
 )

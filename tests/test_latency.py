@@ -16,7 +16,7 @@ from harness.worker import cores
 
 
 def series(rig, function, rows, count):
-    return latency.pinned(rig, rows, function, read_source(builtin("clock", rig.side.backend)), count)
+    return function(rig, rows, read_source(builtin("clock", rig.side.backend)), count)
 
 
 def test_every_method_gives_a_distribution(rig):
@@ -43,7 +43,7 @@ def test_cupti_stamps_each_launch_in_order():
     try:
         for variant in ("", latency.FRESH):
             rows = suite.blanks(variant, "CUPTI", latency.INTERVALS)
-            rows = lane.call(30, latency.pinned, rows, latency.driver_stamps, source, 50)
+            rows = lane.call(30, latency.driver_stamps, rows, source, 50)
             assert [row.metric for row in rows] == list(latency.INTERVALS)
             assert all(len(row.samples) + row.rejected == 50 for row in rows)
             assert all(row.status == "ok" and max(row.samples) < 30 for row in rows)
@@ -52,28 +52,33 @@ def test_cupti_stamps_each_launch_in_order():
 
 
 @pytest.mark.skipif(not hasattr(os, "sched_getaffinity") or cores.usable_cores() < 2, reason="needs cores to choose")
-def test_a_series_stays_on_one_core_and_the_rounds_take_different_ones(rig, monkeypatch):
+def test_each_series_stays_on_one_core_and_is_warm_there(rig, monkeypatch):
     allowed, finish, used = os.sched_getaffinity(0), rig.device.finish, []
-    monkeypatch.setattr(rig.device, "finish", lambda: (used[-1].update(os.sched_getaffinity(0)), finish()))
-    for number in range(ROUNDS):
-        used.append(set())
-        [row] = suite.blanks("", "host clock", ["round_trip"])
-        row.round = number
-        series(rig, latency.round_trips, [row], 10)
-        assert len(used[-1]) == 1 and os.sched_getaffinity(0) == allowed
-    assert len(set.union(*used)) == min(ROUNDS, len(allowed))
+    monkeypatch.setattr(rig.device, "finish", lambda: (used.append(os.sched_getaffinity(0)), finish()))
+
+    def take(count):
+        assert used == [os.sched_getaffinity(0)] * latency.WARM_UP
+        [core] = used[0]
+        used.clear()
+        return [core] * count
+
+    [row] = suite.blanks("", "host clock", ["round_trip"])
+    assert rig.timer
+    used.clear()
+    taken = latency.in_series(rig, row, 50, take)
+    assert len(taken) == 50 and len(set(taken)) == min(latency.SERIES, len(allowed))
+    assert os.sched_getaffinity(0) == allowed
 
 
-@pytest.mark.parametrize("allowed", [{3}, {0, 1}, {2, 5, 9}, set(range(4)), set(range(8, 72))], ids=len)
-def test_even_the_fewest_rounds_spread_over_the_allowed_cores(monkeypatch, allowed):
+@pytest.mark.parametrize("allowed", [{3}, {0, 1}, {2, 5, 9}, set(range(8, 72))], ids=len)
+def test_the_rounds_reach_every_allowed_core(rig, monkeypatch, allowed):
     asked = []
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: allowed, raising=False)
     monkeypatch.setattr(os, "sched_setaffinity", lambda _, chosen: asked.append(set(chosen)), raising=False)
-    for number in range(3):
-        with cores.on_one_core(number):
-            pass
-    used = set.union(*asked[::2])
-    assert used <= allowed and min(2, len(allowed)) <= len(used) <= 3
+    [row] = suite.blanks("", "host clock", ["round_trip"])
+    for row.round in range(ROUNDS):
+        latency.in_series(rig, row, 100, lambda _: [])
+    assert set.union(*asked[::2]) == allowed
 
 
 def test_launches_that_did_not_run_are_caught(rig, monkeypatch):
@@ -83,10 +88,12 @@ def test_launches_that_did_not_run_are_caught(rig, monkeypatch):
 
 
 def test_stamps_out_of_order_are_rejected_and_counted(rig, monkeypatch):
+    given = iter([(10, 20, 50, 90)] * 7 + [(10, 60, 50, 90), (0, 0, 50, 90), (10, 10, 50, 90)])
+
     def stamps(launch, prepare, count):
         for _ in range(count):
             launch()
-        return [(10, 20, 50, 90)] * 7 + [(10, 60, 50, 90), (0, 0, 50, 90), (10, 10, 50, 90)]
+        return [next(given)] * count
 
     monkeypatch.setattr(rig.device, "stamps", stamps)
     rows = series(rig, latency.driver_stamps, suite.blanks("", "any", latency.INTERVALS), 10)

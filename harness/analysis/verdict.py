@@ -91,11 +91,11 @@ def judge_speed(
 
     # A series that moves between cores has the longer tail, so a newer revision's can be set against it.
     tail = grown_tail(new, old) if new.revision >= old.revision else ""
-    too_slow = (found.sure.high if lenient else found.sure.value) < least
-    if found.word == "slower" and too_slow and new.revision >= old.revision:
+    speed = found.sure.high if lenient else found.sure.value
+    if found.word == "slower" and speed < least and new.revision >= old.revision:
         judged.outcome = "regressed"
         host = weigh(yardsticks[1], yardsticks[0]) if yardsticks and new.scatter != "device" else None
-        if host and host.word == "slower" and found.sure.high / host.speed.value >= least:
+        if host and host.word == "slower" and speed / host.speed.value >= least:
             judged.outcome = "passed" if lenient else "inconclusive"
             judged.reason = f"the host is slower, by {1 / host.speed.value - 1:.0%}"
     elif tail:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from itertools import islice
 
 from msgspec.structs import replace
 
@@ -56,7 +57,7 @@ class Rounds:
             with self.stopwatch.phase("starting workers"):
                 # With cores to spare, the next workers import their libraries meanwhile.
                 if lane.side and lane.side.kind == "gpu" and usable_cores() >= 8:
-                    for upcoming in [later for at, later in turns[turn:] if due(at, later)][:3]:
+                    for upcoming in islice((later for at, later in turns[turn:] if due(at, later)), 3):
                         upcoming.start()
                 if any(not task.step.failure for task in tasks):
                     lane.warm()

@@ -4,8 +4,6 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from harness.runs.records import ROUNDS
-
 
 def cores() -> list[int]:
     return sorted(os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else range(os.cpu_count() or 1))
@@ -16,16 +14,13 @@ def usable_cores() -> int:
 
 
 @contextmanager
-def on_one_core(number: int) -> Iterator[None]:
-    """Keep this thread on the core of that round, where the system allows it.
-
-    Moving costs time. Cores differ in speed and in their distance from the card, so the rounds spread over them.
-    """
+def on_one_core(place: float) -> Iterator[None]:
+    """Keep this thread on the core at that place among the allowed ones, from 0 to 1, where the system lets us."""
     if not hasattr(os, "sched_setaffinity"):
         yield
         return
     allowed = cores()
-    os.sched_setaffinity(0, {allowed[(2 * number + 1) * len(allowed) // (2 * ROUNDS) % len(allowed)]})
+    os.sched_setaffinity(0, {allowed[int(place % 1 * len(allowed))]})
     try:
         yield
     finally:

@@ -6,13 +6,14 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
+from typing import TypeVar
 
 import numpy as np
 from msgspec.structs import replace
 
 from harness.backends.protocol import Launch
 from harness.errors import Unsupported, WrongResult
-from harness.runs.records import Measurement
+from harness.runs.records import ROUNDS, Measurement
 from harness.suites.kernels.builtin import built_in
 from harness.suites.latency import gpuclock
 from harness.worker.arrays import DeviceArray
@@ -32,9 +33,10 @@ IDLE_SECONDS = 0.002
 FRESH_SIZE = 2**18
 BURST = 100
 WARM_UP = 20
-SETTLE_SECONDS = 0.004
+SERIES = 16
 
-Series = Callable[[Rig, list[Measurement], str, int], list[Measurement]]
+T = TypeVar("T")
+Method = Callable[[Rig, list[Measurement], str, int], list[Measurement]]
 
 
 def _filled(row: Measurement, nanoseconds: Iterable[int | None]) -> Measurement:
@@ -89,13 +91,19 @@ def _scenario(
     adding.verify(True)
 
 
-def pinned(rig: Rig, rows: list[Measurement], series: Series, source: str, count: int) -> list[Measurement]:
-    """A series on one core, once that core is warm."""
-    with on_one_core(rows[0].round):
-        gate, warm = rig.timer.gate(0), time.perf_counter() + SETTLE_SECONDS
-        while time.perf_counter() < warm:
-            on_host(rig.device, gate)
-        return series(rig, rows, source, count)
+def in_series(rig: Rig, row: Measurement, count: int, take: Callable[[int], list[T]]) -> list[T]:
+    """`count` samples, taken in short series that each stay on one core and begin once it is warm.
+
+    Moving slows the next launches. And a core's speed depends on its distance from the card and on what its sibling
+    thread is doing, so one core is too small a sample.
+    """
+    gate, taken = rig.timer.gate(0), list[T]()
+    for number in range(series := min(SERIES, count)):
+        with on_one_core((number + row.round / ROUNDS) / series):
+            for _ in range(WARM_UP):
+                on_host(rig.device, gate)
+            taken += take(len(range(number, count, series)))
+    return taken
 
 
 def yardstick(rig: Rig, rows: list[Measurement], source: str, count: int) -> list[Measurement]:
@@ -107,14 +115,13 @@ def yardstick(rig: Rig, rows: list[Measurement], source: str, count: int) -> lis
             os.getppid(), str(number).encode(), sum(range(20))
         return time.perf_counter_ns() - started
 
-    return [_filled(rows[0], [loop() for _ in range(100)])]
+    return [_filled(rows[0], in_series(rig, rows[0], 20 * SERIES, lambda n: [loop() for _ in range(n)]))]
 
 
 def round_trips(rig: Rig, rows: list[Measurement], source: str, count: int) -> list[Measurement]:
     """Host call to completion and, given a second row, to the kernel's first instruction."""
     trip, *start = rows
     finish, now = rig.device.finish, time.perf_counter_ns
-    calls, trips = [], []
     ties: list[gpuclock.Tie] = []
 
     def tie() -> None:
@@ -126,13 +133,15 @@ def round_trips(rig: Rig, rows: list[Measurement], source: str, count: int) -> l
     with rig.timer.unprofiled():
         tie()
         with _scenario(rig, source, trip.variant, count) as (launch, prepare, stamps):
-            for _ in range(count):
+
+            def timed() -> tuple[int, int]:
                 prepare()
                 called = now()
                 launch()
                 finish()
-                trips.append(now() - called)
-                calls.append(called)
+                return called, now() - called
+
+            calls, trips = zip(*in_series(rig, trip, count, lambda n: [timed() for _ in range(n)]), strict=True)
         tie()
     if len(ties) == 2:
         delays = (gpuclock.to_host(stamp, *ties) - called for stamp, called in zip(stamps, calls, strict=True))
@@ -144,8 +153,9 @@ def round_trips(rig: Rig, rows: list[Measurement], source: str, count: int) -> l
 def driver_stamps(rig: Rig, rows: list[Measurement], source: str, count: int) -> list[Measurement]:
     if not rig.timer.trusted:
         raise Unsupported("the driver's timer is absent or disagrees with the host's clock")
-    with _scenario(rig, source, rows[0].variant, count) as (launch, prepare, _):
-        stamps = rig.device.stamps(launch, prepare, count)
+    # The first launch of each series is not kept: the tracer gets its buffer then.
+    with _scenario(rig, source, rows[0].variant, count + min(SERIES, count)) as (launch, prepare, _):
+        stamps = in_series(rig, rows[0], count, lambda n: rig.device.stamps(launch, prepare, n + 1)[1:])
     ordered = [s if 0 < s[0] <= s[1] <= s[2] <= s[3] else None for s in stamps]
     spans = ((row, *INTERVALS[row.metric]) for row in rows)
     return [_filled(row, [s and s[end] - s[begin] for s in ordered]) for row, begin, end in spans]
@@ -154,11 +164,11 @@ def driver_stamps(rig: Rig, rows: list[Measurement], source: str, count: int) ->
 def launch_interval(rig: Rig, rows: list[Measurement], source: str, count: int) -> list[Measurement]:
     """The time for each of a burst of launches that nothing waits between."""
     with rig.timer.unprofiled(), _tiny_kernel(rig, source, (bursts := max(count // 20, 16)) * BURST) as (launch, _):
-        samples = [on_host(rig.device, *[launch] * BURST) for _ in range(bursts)]
+        samples = in_series(rig, rows[0], bursts, lambda n: [on_host(rig.device, *[launch] * BURST) for _ in range(n)])
     return [replace(rows[0], samples=samples, work=BURST)]
 
 
 def first_launch(rig: Rig, rows: list[Measurement], source: str, count: int) -> list[Measurement]:
     """Of a kernel that no cache has seen. Some drivers finish compiling only now."""
     with rig.timer.unprofiled(), _tiny_kernel(rig, source, 1, warm_up=0, UNSEEN=secrets.randbits(30)) as (launch, _):
-        return [replace(rows[0], samples=[on_host(rig.device, launch)])]
+        return [replace(rows[0], samples=in_series(rig, rows[0], 1, lambda _: [on_host(rig.device, launch)]))]

@@ -39,7 +39,7 @@ def blanks(variant: str, method: str, metrics: Iterable[str]) -> list[Measuremen
     ]
 
 
-def methods(api: str, gpu_clock: bool) -> Iterator[tuple[measure.Series, list[Measurement]]]:
+def methods(api: str, gpu_clock: bool) -> Iterator[tuple[measure.Method, list[Measurement]]]:
     """Each function that measures, with the rows that it fills."""
     for variant in ("", IDLE, FRESH):
         start = blanks(variant, GPU_CLOCK, ["call_to_start"]) if gpu_clock and variant != FRESH else []
@@ -80,9 +80,9 @@ class Latency(Suite):
                 count = total if side.kind == "gpu" and not rows[0].variant else max(-(-total // rounds), 60)
                 if function is measure.driver_stamps and side.backend == "cuda":
                     tracer = bench.lane(side.backend, side, tracing=True)
-                    yield Step(tracer, measure.pinned, rows, (function, source, count), 30, most_rounds=TRACED_ROUNDS)
+                    yield Step(tracer, function, rows, (source, count), 30, most_rounds=TRACED_ROUNDS)
                 else:
-                    yield Step(lane, measure.pinned, rows, (function, source, count), 30)
+                    yield Step(lane, function, rows, (source, count), 30)
             if not gpu_clock:
                 rows = blanks("", GPU_CLOCK, ["call_to_start"])
                 yield Step(

@@ -11,7 +11,8 @@ from harness.worker.compare import POISON
 from harness.worker.rig import Rig
 from harness.worker.workload import Budget, Work, measure_on_host
 
-BUDGET = Budget(0.03, 3, 15)
+# A pinned copy is judged closely, so its samples must outlast a burst of other traffic on the bus.
+BUDGETS = {"pageable": Budget(0.03, 3, 15), "pinned": Budget(0.03, 8, 15)}
 PAGE = 1024  # elements
 
 
@@ -38,6 +39,6 @@ def measure(rig: Rig, rows: list[Measurement]) -> list[Measurement]:
         return arrived(True)
 
     return [
-        measure_on_host(rig.timer, up, Work([upload], array.poison, arrived), BUDGET),
-        measure_on_host(rig.timer, down, Work([download], poison_host, came_back), BUDGET),
+        measure_on_host(rig.timer, up, Work([upload], array.poison, arrived), BUDGETS[up.variant]),
+        measure_on_host(rig.timer, down, Work([download], poison_host, came_back), BUDGETS[up.variant]),
     ]
