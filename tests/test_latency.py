@@ -52,38 +52,29 @@ def test_cupti_stamps_each_launch_in_order():
 
 
 @pytest.mark.skipif(not hasattr(os, "sched_getaffinity") or cores.usable_cores() < 2, reason="needs cores to choose")
-def test_each_series_stays_on_one_core_and_is_warm_there(rig, monkeypatch):
-    allowed, finish, used = os.sched_getaffinity(0), rig.device.finish, []
-    monkeypatch.setattr(rig.device, "finish", lambda: (used.append(os.sched_getaffinity(0)), finish()))
-
-    def take(count):
-        assert used == [os.sched_getaffinity(0)] * latency.WARM_UP
-        [core] = used[0]
-        used.clear()
-        return [core] * count
-
+def test_each_series_stays_on_one_core_and_its_first_samples_are_not_kept():
+    allowed = os.sched_getaffinity(0)
     [row] = suite.blanks("", "host clock", ["round_trip"])
-    assert rig.timer
-    used.clear()
-    taken = latency.in_series(rig, row, 50, take)
-    assert len(taken) == 50 and len(set(taken)) == min(latency.SERIES, len(allowed))
-    assert os.sched_getaffinity(0) == allowed
+    taken = latency.in_series(row, 50, lambda count: [(n, *os.sched_getaffinity(0)) for n in range(count)])
+    numbers, used = zip(*taken, strict=True)
+    assert len(taken) == 50 and min(numbers) == latency.WARM_UP
+    assert len(set(used)) == min(latency.SERIES, len(allowed)) and os.sched_getaffinity(0) == allowed
 
 
 @pytest.mark.parametrize("allowed", [{3}, {0, 1}, {2, 5, 9}, set(range(8, 72))], ids=len)
-def test_the_rounds_reach_every_allowed_core(rig, monkeypatch, allowed):
+def test_the_rounds_reach_every_allowed_core(monkeypatch, allowed):
     asked = []
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: allowed, raising=False)
     monkeypatch.setattr(os, "sched_setaffinity", lambda _, chosen: asked.append(set(chosen)), raising=False)
     [row] = suite.blanks("", "host clock", ["round_trip"])
     for row.round in range(ROUNDS):
-        latency.in_series(rig, row, 100, lambda _: [])
+        latency.in_series(row, 100, lambda _: [])
     assert set.union(*asked[::2]) == allowed
 
 
 def test_launches_that_did_not_run_are_caught(rig, monkeypatch):
     monkeypatch.setattr(rig.device, "bind", lambda *args: lambda: None)
-    with pytest.raises(WrongResult, match="0 of 10 launches ran"):
+    with pytest.raises(WrongResult, match=r"^0 of \d+ launches ran"):
         series(rig, latency.round_trips, suite.blanks("", "host clock", ["round_trip"]), 10)
 
 

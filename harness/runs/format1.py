@@ -51,7 +51,8 @@ def about(benchmark: str, variant: str, metric: str, backend: str) -> About:
     if benchmark == "transfer":
         return About(noise="unsteady" if variant == "pageable" else "host")
     if benchmark == "latency":
-        unsteady = metric == "first_launch" or variant == "after idle" or (metric in STAMPS and backend == "cuda")
+        cold = variant == "after idle" or (variant, metric) == ("fresh buffers", "round_trip")
+        unsteady = cold or metric == "first_launch" or (metric in STAMPS and backend == "cuda")
         return About(
             view="stamps" if metric in STAMPS else "delays",
             noise="unsteady" if unsteady else "host",

@@ -1,11 +1,13 @@
 """How long a launch takes to start and to come back. docs/latency.md explains each figure."""
 
+import itertools
 import os
 import secrets
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
+from statistics import fmean
 from typing import TypeVar
 
 import numpy as np
@@ -32,8 +34,9 @@ IDLE, FRESH = "after idle", "fresh buffers"
 IDLE_SECONDS = 0.002
 FRESH_SIZE = 2**18
 BURST = 100
-WARM_UP = 20
+BURSTS = 5  # in each series
 SERIES = 16
+WARM_UP = 10  # samples that begin each series and are not kept
 
 T = TypeVar("T")
 Method = Callable[[Rig, list[Measurement], str, int], list[Measurement]]
@@ -49,17 +52,12 @@ def _filled(row: Measurement, nanoseconds: Iterable[int | None]) -> Measurement:
 
 
 @contextmanager
-def _tiny_kernel(
-    rig: Rig, source: str, count: int, warm_up: int = WARM_UP, **defines: int
-) -> Iterator[tuple[Launch, list[int]]]:
+def _tiny_kernel(rig: Rig, source: str, count: int, **defines: int) -> Iterator[tuple[Launch, list[int]]]:
     """A launch to make `count` times. Afterwards the list holds the GPU's time of each first instruction."""
     kernel = rig.build(source, "stamp", defines | ({"NVIDIA": 1} if "ptx" in rig.side.features else {}))
     log = DeviceArray(rig, "log", np.uint64, count + 1)
     launch = rig.device.bind(kernel, (1,), (1,), [log.buffer, np.uint32(count)])
     log.fill(np.zeros(count + 1, np.uint64))
-    for _ in range(warm_up):
-        on_host(rig.device, launch)
-    rig.device.write(log.buffer, np.zeros(1, np.uint64))
     stamps: list[int] = []
     yield launch, stamps
     launches, *stamps[:] = log.read().tolist()
@@ -80,7 +78,6 @@ def _scenario(
     [adding] = problem.bind(problem.benchmark.calls(rig.side.backend, FRESH_SIZE, {"WG": 64, "VEC": 4, "GRAIN": 1}))
     [launch] = adding.launches
     inputs = [(adding.arrays[name].buffer, np.resize(problem.values.given[name], FRESH_SIZE)) for name in "ab"]
-    on_host(rig.device, launch)
     adding.reset()
 
     def write() -> None:
@@ -91,18 +88,26 @@ def _scenario(
     adding.verify(True)
 
 
-def in_series(rig: Rig, row: Measurement, count: int, take: Callable[[int], list[T]]) -> list[T]:
-    """`count` samples, taken in short series that each stay on one core and begin once it is warm.
+def _series(row: Measurement, count: int) -> list[int]:
+    """The length of each. Slow launches are too few to share out."""
+    series = 1 if row.variant else min(SERIES, count)
+    return [len(range(number, count, series)) for number in range(series)]
+
+
+def _with_warm_up(row: Measurement, count: int) -> int:
+    return count + WARM_UP * len(_series(row, count))
+
+
+def in_series(row: Measurement, count: int, take: Callable[[int], list[T]], warm_up: int = WARM_UP) -> list[T]:
+    """`count` samples, taken in short series that each stay on one core.
 
     Moving slows the next launches. And a core's speed depends on its distance from the card and on what its sibling
     thread is doing, so one core is too small a sample.
     """
-    gate, taken = rig.timer.gate(0), list[T]()
-    for number in range(series := min(SERIES, count)):
-        with on_one_core((number + row.round / ROUNDS) / series):
-            for _ in range(WARM_UP):
-                on_host(rig.device, gate)
-            taken += take(len(range(number, count, series)))
+    lengths, taken = _series(row, count), list[T]()
+    for number, length in enumerate(lengths):
+        with on_one_core((number + row.round / ROUNDS) / len(lengths)):
+            taken += take(warm_up + length)[warm_up:]
     return taken
 
 
@@ -115,7 +120,7 @@ def yardstick(rig: Rig, rows: list[Measurement], source: str, count: int) -> lis
             os.getppid(), str(number).encode(), sum(range(20))
         return time.perf_counter_ns() - started
 
-    return [_filled(rows[0], in_series(rig, rows[0], 20 * SERIES, lambda n: [loop() for _ in range(n)]))]
+    return [_filled(rows[0], in_series(rows[0], 20 * SERIES, lambda n: [loop() for _ in range(n)]))]
 
 
 def round_trips(rig: Rig, rows: list[Measurement], source: str, count: int) -> list[Measurement]:
@@ -132,19 +137,20 @@ def round_trips(rig: Rig, rows: list[Measurement], source: str, count: int) -> l
 
     with rig.timer.unprofiled():
         tie()
-        with _scenario(rig, source, trip.variant, count) as (launch, prepare, stamps):
+        with _scenario(rig, source, trip.variant, _with_warm_up(trip, count)) as (launch, prepare, stamps):
+            numbers = itertools.count()
 
-            def timed() -> tuple[int, int]:
+            def timed() -> tuple[int, int, int]:
                 prepare()
                 called = now()
                 launch()
                 finish()
-                return called, now() - called
+                return called, now() - called, next(numbers)
 
-            calls, trips = zip(*in_series(rig, trip, count, lambda n: [timed() for _ in range(n)]), strict=True)
+            calls, trips, kept = zip(*in_series(trip, count, lambda n: [timed() for _ in range(n)]), strict=True)
         tie()
     if len(ties) == 2:
-        delays = (gpuclock.to_host(stamp, *ties) - called for stamp, called in zip(stamps, calls, strict=True))
+        delays = (gpuclock.to_host(stamps[number], *ties) - called for number, called in zip(kept, calls, strict=True))
         possible = (delay if delay <= whole else None for delay, whole in zip(delays, trips, strict=True))
         start = [replace(_filled(start[0], possible), bound_us=max(t.error for t in ties) / 1e3)]
     return [_filled(trip, trips), *start]
@@ -153,22 +159,28 @@ def round_trips(rig: Rig, rows: list[Measurement], source: str, count: int) -> l
 def driver_stamps(rig: Rig, rows: list[Measurement], source: str, count: int) -> list[Measurement]:
     if not rig.timer.trusted:
         raise Unsupported("the driver's timer is absent or disagrees with the host's clock")
-    # The first launch of each series is not kept: the tracer gets its buffer then.
-    with _scenario(rig, source, rows[0].variant, count + min(SERIES, count)) as (launch, prepare, _):
-        stamps = in_series(rig, rows[0], count, lambda n: rig.device.stamps(launch, prepare, n + 1)[1:])
+    with _scenario(rig, source, rows[0].variant, _with_warm_up(rows[0], count)) as (launch, prepare, _):
+        stamps = in_series(rows[0], count, partial(rig.device.stamps, launch, prepare))
     ordered = [s if 0 < s[0] <= s[1] <= s[2] <= s[3] else None for s in stamps]
     spans = ((row, *INTERVALS[row.metric]) for row in rows)
     return [_filled(row, [s and s[end] - s[begin] for s in ordered]) for row, begin, end in spans]
 
 
 def launch_interval(rig: Rig, rows: list[Measurement], source: str, count: int) -> list[Measurement]:
-    """The time for each of a burst of launches that nothing waits between."""
-    with rig.timer.unprofiled(), _tiny_kernel(rig, source, (bursts := max(count // 20, 16)) * BURST) as (launch, _):
-        samples = in_series(rig, rows[0], bursts, lambda n: [on_host(rig.device, *[launch] * BURST) for _ in range(n)])
-    return [replace(rows[0], samples=samples, work=BURST)]
+    """The time for each of a burst of launches that nothing waits between.
+
+    A burst is fast or slow as a whole, with its core, so a sample is the mean of one burst from each series.
+    """
+    with rig.timer.unprofiled(), _tiny_kernel(rig, source, SERIES * (1 + BURSTS) * BURST) as (launch, _):
+        bursts = in_series(
+            rows[0], SERIES * BURSTS, lambda n: [on_host(rig.device, *[launch] * BURST) for _ in range(n)], warm_up=1
+        )
+    return [replace(rows[0], samples=[fmean(bursts[first::BURSTS]) for first in range(BURSTS)], work=BURST)]
 
 
 def first_launch(rig: Rig, rows: list[Measurement], source: str, count: int) -> list[Measurement]:
     """Of a kernel that no cache has seen. Some drivers finish compiling only now."""
-    with rig.timer.unprofiled(), _tiny_kernel(rig, source, 1, warm_up=0, UNSEEN=secrets.randbits(30)) as (launch, _):
-        return [replace(rows[0], samples=in_series(rig, rows[0], 1, lambda _: [on_host(rig.device, launch)]))]
+    gate = rig.timer.gate(0)
+    with rig.timer.unprofiled(), _tiny_kernel(rig, source, 1, UNSEEN=secrets.randbits(30)) as (launch, _):
+        samples = in_series(rows[0], 1, lambda n: [on_host(rig.device, one) for one in [gate] * (n - 1) + [launch]])
+    return [replace(rows[0], samples=samples)]

@@ -18,6 +18,11 @@ GPU_CLOCK = "GPU clock"
 STAMPED_BY = {"cuda": "CUPTI", "opencl": "OpenCL events"}
 
 
+def _steady(variant: str, metric: str) -> bool:
+    """Writing fresh buffers empties the host's caches, which the host's own clock feels but the stamps hardly do."""
+    return metric != "first_launch" and (not variant or (variant == FRESH and metric in INTERVALS))
+
+
 def blanks(variant: str, method: str, metrics: Iterable[str]) -> list[Measurement]:
     return [
         Measurement(
@@ -29,7 +34,7 @@ def blanks(variant: str, method: str, metrics: Iterable[str]) -> list[Measuremen
             unit="us",
             about=About(
                 view="stamps" if metric in INTERVALS else "delays",
-                noise="unsteady" if variant == IDLE or metric == "first_launch" else "host",
+                noise="host" if _steady(variant, metric) else "unsteady",
                 headline=not variant and metric in ("round_trip", "queued_to_start"),
                 revision=1,  # in revision 0 a series moved from core to core
                 yardstick=metric == "host_yardstick",
