@@ -5,20 +5,11 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from harness.api import load, run
-    from harness.declare.benchmark import (
-        Benchmark,
-        Carried,
-        Grid,
-        Input,
-        Output,
-        Partials,
-        Scalar,
-        Scratch,
-        Stage,
-        Updated,
-    )
+    from harness.declare.arguments import Carried, Image, Input, Local, Output, Partials, Scalar, Scratch, Updated
+    from harness.declare.benchmark import Benchmark
+    from harness.declare.launch import Grid, Stage
     from harness.errors import InputError
-    from harness.runs.records import About
+    from harness.runs.records import About, Sampler
 
 __version__ = "0.1.0"
 __all__ = [
@@ -26,10 +17,13 @@ __all__ = [
     "Benchmark",
     "Carried",
     "Grid",
+    "Image",
     "Input",
     "InputError",
+    "Local",
     "Output",
     "Partials",
+    "Sampler",
     "Scalar",
     "Scratch",
     "Stage",
@@ -37,11 +31,12 @@ __all__ = [
     "load",
     "run",
 ]
+_HOMES = {"load": "api", "run": "api", "InputError": "errors", "About": "runs.records", "Sampler": "runs.records"}
+_HOMES |= {"Benchmark": "declare.benchmark", "Grid": "declare.launch", "Stage": "declare.launch"}
 
 
 def __getattr__(name: str) -> Any:
     # Imported on first use: workers and --help must not pay for pandas.
     if name not in __all__:
         raise AttributeError(f"module 'harness' has no attribute {name!r}")
-    home = {"load": "api", "run": "api", "InputError": "errors", "About": "runs.records"}.get(name, "declare.benchmark")
-    return getattr(import_module(f"harness.{home}"), name)
+    return getattr(import_module(f"harness.{_HOMES.get(name, 'declare.arguments')}"), name)

@@ -8,6 +8,8 @@ import pandas as pd
 
 from harness.analysis.inputs import read_inputs
 from harness.analysis.table import figures_of, frame
+from harness.declare.benchmark import Benchmark
+from harness.declare.userfile import as_file
 from harness.errors import InputError
 from harness.runner.options import make_options
 from harness.runner.session import run_benchmarks
@@ -33,13 +35,15 @@ class RunOptions(TypedDict, total=False):
 
 
 def run(
-    *names: str | PathLike[str], out: str | PathLike[str] = "results", **options: Unpack[RunOptions]
+    *names: str | PathLike[str] | Benchmark, out: str | PathLike[str] = "results", **options: Unpack[RunOptions]
 ) -> pd.DataFrame:
-    """Measure built-ins or users' files, and store the run in `out`. Bad input raises InputError.
+    """Measure built-ins, users' files and folders, or Benchmark objects, and store the run in `out`.
 
-    A figure that failed is a row whose `status` is not "ok". `attrs["path"]` is the run file.
+    Bad input raises InputError. A failed figure is a row whose `status` is not "ok". `attrs["path"]` is the run file.
     """
-    stored = run_benchmarks(make_options({"names": names, **options}), Path(out))
+    make_options(options)  # refuses before anything is written
+    given = [as_file(name, Path(out)) if isinstance(name, Benchmark) else name for name in names]
+    stored = run_benchmarks(make_options({"names": given, **options}), Path(out))
     table = frame(figures_of(stored))
     table.attrs["path"] = stored.path
     return table

@@ -5,8 +5,13 @@ import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from harness.errors import InputError
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
 
 LARGEST_FILE = 256 * 2**20
 ROOM_NEEDED = 16 * 2**20
@@ -68,3 +73,14 @@ def read_bytes(path: Path, limit: int = LARGEST_FILE) -> bytes:
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
     return content
+
+
+def read_array(path: Path, dtype: "np.dtype[Any]") -> "NDArray[Any]":
+    """A .npy file, or any other as raw elements of `dtype`. It is mapped, not read."""
+    import numpy as np
+
+    try:
+        found: NDArray[Any] = np.load(path, "r") if path.suffix == ".npy" else np.memmap(path, dtype, "r")
+    except (OSError, ValueError, EOFError) as error:
+        raise InputError(f"cannot read {path} as {dtype}: {getattr(error, 'strerror', error)}") from None
+    return found

@@ -110,8 +110,8 @@ def sustained(rig, monkeypatch):
     bind = rig.device.bind
 
     def sustain(takes, ref=None, runs=True):
-        def ticking(kernel, groups, size, args):
-            real = bind(kernel, groups, size, args)
+        def ticking(*args):
+            real = bind(*args)
 
             def tick():
                 clock.now += takes

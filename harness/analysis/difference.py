@@ -76,7 +76,7 @@ def unlike(f: Figure, base: Figure) -> dict[str, str]:
     if changed("launch") and (f.backend, f.size) == (base.backend, base.size):
         (used_now, all_now), (used_before, all_before) = (x.launch.partition(" ")[::2] for x in (f, base))
         if used_now != used_before and (f.config == base.config or all_now != all_before):
-            found["launch"] = "the declaration's launch changed (its grid, space, defines or arguments)"
+            found["launch"] = "the declaration's launch changed (its grid, space, defines, options or arguments)"
     if changed("data") and f.size == base.size and f.data.split()[:2] == base.data.split()[:2]:  # "seed N HASH"
         found["data"] = "the declaration's input data changed"
     return found

@@ -38,11 +38,11 @@ def problems(run: Run | None, card: Card, figures: Sequence[Figure]) -> Iterator
             yield first.status, f"{where}, which could not win: {first.reason}"
 
 
-def cautions(figures: Sequence[Figure]) -> Iterator[str]:
-    """Flags on verified figures, and samples that were rejected."""
+def cautions(figures: Sequence[Figure], but: str = "") -> Iterator[str]:
+    """Flags on figures, `but` for one, and samples that were rejected."""
     flagged = defaultdict(list)
     for f in (f for f in figures if f.ok):
-        for flag in filter(None, f.flags.split("; ")):
+        for flag in (flag for flag in f.flags.split("; ") if flag not in ("", but)):
             flagged[flag].append(f)
         if f.method == HOST_CLOCK and f.noise == "device":
             flagged["timed by the host's clock, as the device's timer is absent or wrong"].append(f)

@@ -8,6 +8,7 @@ from harness.analysis.card import other_driver, same_host
 from harness.analysis.changes import differences, environment
 from harness.analysis.difference import unlike
 from harness.analysis.findings import listed
+from harness.analysis.outputs import changed_output
 from harness.analysis.subjects import grouped
 from harness.analysis.table import figures_of
 from harness.analysis.verdict import Judged, Outcome, Rules, judge_speed
@@ -74,12 +75,16 @@ def _absent(old: Figure, past: Past, candidate: Run, now: Sequence[Figure]) -> J
     return Judged(past.card, old, None, "broken", f"{old.api} is missing: {causes[0]}" if causes else "missing")
 
 
-def _judge(old: Figure, past: Past, same: Sequence[Figure], now: Sequence[Figure], rules: Rules) -> Judged:
+def _judge(
+    old: Figure, past: Past, same: Sequence[Figure], candidate: Run, now: Sequence[Figure], rules: Rules
+) -> Judged:
     # A failure outweighs a figure, and a figure by the same method one by another.
     new = min(same, key=lambda f: (f.status not in FAILED, not f.ok, f.method != old.method))
-    if not new.ok:
+    fault = changed_output(past.figures[old], old, candidate, new) if new.ok and new.recorded else None
+    if not new.ok or fault:
+        outcome, reason = fault or ("broken", f"{new.status}: {new.reason}")
         own = [why for way, why in unlike(new, old).items() if way in ("source", "launch", "work")]
-        return Judged(past.card, old, new, "broken", "; ".join([f"{new.status}: {new.reason}", *own]))
+        return Judged(past.card, old, new, outcome, "; ".join([reason, *own]))
     if new.skipped and not old.skipped:
         return Judged(past.card, old, new, "broken", f"skipped in a round: {new.skipped}")
     yardsticks = (
@@ -142,7 +147,7 @@ def _judge_card(check: Check, past: Past, mate: Card, candidate: Run, now: Seque
     slots, rows, left_out = grouped(now, lambda f: f.slot), {}, []
     for old in (f for f in past.figures if not f.yardstick):
         if old.slot in slots:
-            rows[old.slot] = _judge(old, past, slots[old.slot], now, rules)
+            rows[old.slot] = _judge(old, past, slots[old.slot], candidate, now, rules)
         elif _left_out(old, past, candidate.header.options, now):
             left_out.append(old)
         else:

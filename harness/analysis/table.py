@@ -12,8 +12,8 @@ from msgspec.structs import asdict, astuple, replace
 from harness.analysis.stats import estimate, interval
 from harness.declare.sources import digest
 from harness.errors import FAILED
-from harness.runs.figure import OURS, Figure, What
-from harness.runs.records import Card, Case, Header, Measurement, Power, format_config, in_unit
+from harness.runs.figure import OURS, RECORDED, Figure, What
+from harness.runs.records import PEAKS, Card, Case, Header, Measurement, Power, format_config, in_unit
 from harness.runs.store import Run
 
 if TYPE_CHECKING:
@@ -93,7 +93,7 @@ def _described(header: Header, card: Card, cases: list[Case], m: Measurement) ->
         launch=f"{digest(repr(setting.calls))} {case.launches}" if setting and setting.calls and case.path else "",
         x=math.nan if case.x is None else case.x,
         headline=f.headline and case.x is None,
-        peak=card.peaks.get(case.peak) or math.nan,
+        peak=(f.unit in PEAKS.values() and card.peaks.get(case.peak)) or math.nan,
     )
 
 
@@ -153,6 +153,7 @@ def _flags(f: Figure, rounds: list[Measurement], card: Card) -> list[str]:
     throttle = sorted({reason for m in rounds if m.sensors for reason in m.sensors.throttle})
     flags = {
         f"throttled ({', '.join(throttle)})": bool(throttle),
+        RECORDED: f.recorded,
         "above peak": f.peak_share > 1,
         "fits in cache": 0 < rounds[0].footprint <= 2 * card.cache,
         "size reduced": f.wanted_size > f.size,

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
@@ -9,16 +10,18 @@ from typing import Any
 
 import cupy
 import numpy as np
-from cupy.cuda import compiler, nvrtc, runtime
+from cupy.cuda import compiler, nvrtc, runtime, texture
 from numpy.typing import NDArray
 
 from harness.backends import cupti, sensors
-from harness.backends.protocol import Buffer, Kernel, Launch, Stamps
+from harness.backends.protocol import Buffer, Counts, Kernel, Launch, Stamps
 from harness.errors import Failure, Unsupported
 from harness.files import save
-from harness.runs.records import Side
+from harness.runs.records import ImageFormat, LocalBytes, Sampler, Side
 
 OUT_OF_MEMORY = 2
+CHANNEL_KINDS = {"i": 0, "u": 1, "f": 2}
+ADDRESS_MODES = {"repeat": 0, "clamp_to_edge": 1, "none": 1, "mirrored_repeat": 2, "clamp": 3}
 
 
 def _version(code: int) -> str:
@@ -65,6 +68,34 @@ def list_sides() -> tuple[list[Side], dict[str, str]]:
     return sides, unusable
 
 
+def _header_options() -> list[str]:
+    """The toolkit's headers, where CuPy finds them."""
+    try:
+        return [option for option in cupy._core.core.assemble_cupy_compiler_options(()) if option.startswith("-I")]
+    except RuntimeError:  # none are installed, and the compiler will name the one that it misses
+        return []
+
+
+def _build(source: str, entry: str, options: Sequence[str]) -> tuple[bytes, str]:
+    """The binary, and the kernel's name in it."""
+    options = (*options, *(_header_options() if re.search(r"#\s*include", source) else ()))
+    build = partial(compiler.compile_using_nvrtc, source, options, cache_in_memory=True)
+    try:
+        if entry.isidentifier() and 'extern "C"' in source:
+            binary, _ = build()
+            if f"\0{entry}\0".encode() in binary:
+                return binary, entry
+        binary, names = build(name_expressions=[entry])
+    except compiler.CompileException as error:
+        raise Failure(f"does not compile:\n{error.get_message().strip()}") from None
+    return binary, names[entry]
+
+
+def _argument(given: Any) -> Any:
+    """CuPy passes a struct by value only from an array."""
+    return np.uint64(0) if given is None else np.array([given]) if isinstance(given, np.void) else given
+
+
 class Cuda:
     def __init__(self, side: Side) -> None:
         self.device = cupy.cuda.Device(side.locator[0])
@@ -75,18 +106,16 @@ class Cuda:
 
     def compile(self, source: str, entry: str, options: Sequence[str]) -> Kernel:
         # CuPy's own cache hides the binary, whose hash tells whether a new compiler changed the code.
-        key = hashlib.sha256(repr((source, options, self.device.compute_capability)).encode()).hexdigest()
+        key = hashlib.sha256(repr((source, entry, options, self.device.compute_capability)).encode()).hexdigest()
         path = Path(os.environ["CUPY_CACHE_DIR"]) / f"{key}.cubin"
         if not path.exists():
-            try:
-                binary, _ = compiler.compile_using_nvrtc(source, tuple(options), cache_in_memory=True)
-            except compiler.CompileException as error:
-                raise Failure(f"does not compile:\n{error.get_message().strip()}") from None
+            binary, name = _build(source, entry, options)
+            save(path.with_suffix(".name"), name.encode())
             save(path, binary)
         try:
-            kernel = cupy.RawModule(path=str(path)).get_function(entry)
+            kernel = cupy.RawModule(path=str(path)).get_function(path.with_suffix(".name").read_text())
         except cupy.cuda.driver.CUDADriverError as error:
-            raise Failure(f'cannot load the kernel {entry!r} (is it extern "C"?): {error}') from None
+            raise Failure(f"cannot load the kernel {entry!r}: {error}") from None
         resources = {
             "registers": kernel.num_regs,
             "local_bytes": kernel.shared_size_bytes,
@@ -118,8 +147,35 @@ class Cuda:
     def copy(self, buffer: Buffer, offset: int, nbytes: int) -> None:
         (buffer + offset).copy_from_device_async(buffer, nbytes, self.stream)
 
-    def bind(self, kernel: Kernel, groups: tuple[int, ...], size: tuple[int, ...], args: Sequence[Any]) -> Launch:
-        return partial(kernel.handle.kernel, groups, size, tuple(args))
+    def image(self, form: ImageFormat) -> Any:
+        width, height = (self.device.attributes[f"MaxTexture2D{side}"] for side in ("Width", "Height"))
+        if form.width > width or form.height > height:
+            raise Unsupported(f"the device's images end at {width} x {height}")
+        bits = [8 * int(form.dtype[1])] * form.channels + [0] * (4 - form.channels)
+        pixel = texture.ChannelFormatDescriptor(*bits, CHANNEL_KINDS[form.dtype[0]])
+        flags = runtime.cudaArraySurfaceLoadStore if form.writable else runtime.cudaArrayDefault
+        return texture.CUDAarray(pixel, form.width, form.height, 0, flags)
+
+    def copy_image(self, buffer: Buffer, image: Any, form: ImageFormat, to_image: bool) -> None:
+        rows = cupy.ndarray((form.height, form.width * form.channels), form.dtype, buffer)
+        (image.copy_from if to_image else image.copy_to)(rows, self.stream)
+
+    def view(self, image: Any, form: ImageFormat, sampler: Sampler | None) -> Any:
+        resource = texture.ResourceDescriptor(runtime.cudaResourceTypeArray, cuArr=image)
+        if not sampler:
+            return texture.SurfaceObject(resource)
+        modes = [ADDRESS_MODES[sampler.address]] * 2, int(sampler.filter == "linear"), int(form.normalized)
+        return texture.TextureObject(resource, texture.TextureDescriptor(*modes, normalizedCoords=sampler.normalized))
+
+    def bind(self, kernel: Kernel, groups: Counts, size: Counts, args: Sequence[Any], offset: Counts = ()) -> Launch:
+        handle, shared = kernel.handle, sum(arg.count for arg in args if isinstance(arg, LocalBytes))
+        if shared and shared > handle.max_dynamic_shared_size_bytes:
+            most = self.device.attributes["MaxSharedMemoryPerBlockOptin"] - handle.shared_size_bytes
+            if shared > most:
+                raise Unsupported(f"it needs {shared} bytes of shared memory, and the device has {most}")
+            handle.max_dynamic_shared_size_bytes = shared
+        passed = tuple(_argument(arg) for arg in args if not isinstance(arg, LocalBytes))
+        return partial(handle.kernel, groups, size, passed, *([shared] if shared else []))
 
     def flush(self) -> None:
         self.stream.done  # noqa: B018 - on Windows, the query sends off batched launches

@@ -12,9 +12,9 @@ import numpy as np
 import pyopencl as cl
 from numpy.typing import NDArray
 
-from harness.backends.protocol import Buffer, Kernel, Launch, Stamps
+from harness.backends.protocol import Buffer, Counts, Kernel, Launch, Stamps
 from harness.errors import Failure, Unsupported
-from harness.runs.records import Side
+from harness.runs.records import ImageFormat, LocalBytes, Sampler, Side
 
 warnings.simplefilter("ignore", cl.CompilerWarning)
 CORRECTLY_ROUNDED_DIVISION = 1 << 7
@@ -118,6 +118,7 @@ class OpenCL:
             self.profiled = cl.CommandQueue(self.context, properties=cl.command_queue_properties.PROFILING_ENABLE)
         except cl.Error:
             self.profiled = self.plain
+        self.local_memory = side.local_memory
         self.nvidia = side.chip.startswith("sm_")
         self.bound: dict[Any, object] = {}
 
@@ -130,7 +131,10 @@ class OpenCL:
             if "unknown target CPU" in log:
                 raise Failure("this PoCL is older than the CPU; install a newer one, such as pocl-opencl-icd") from None
             raise Failure(f"does not compile:\n{log.strip() or error}") from None
-        kernel = cl.Kernel(program, entry)
+        try:
+            kernel = cl.Kernel(program, entry)
+        except cl.LogicError:
+            raise Failure(f"the compiled program has no kernel {entry!r}") from None
         limit = _group_limit(kernel, self.device)
         if self.nvidia and limit == 256:
             # Recent drivers say 256 of every kernel. Believing them would tune CUDA over more sizes than OpenCL.
@@ -162,21 +166,55 @@ class OpenCL:
     def copy(self, buffer: Buffer, offset: int, nbytes: int) -> None:
         cl.enqueue_copy(self.queue, buffer, buffer, byte_count=nbytes, dst_offset=offset)
 
-    def bind(self, kernel: Kernel, groups: tuple[int, ...], size: tuple[int, ...], args: Sequence[Any]) -> Launch:
+    def image(self, form: ImageFormat) -> Any:
+        device, bits, signed = self.device, 8 * int(form.dtype[1]), form.dtype[0] == "i"
+        if not device.image_support:
+            raise Unsupported("the device has no images")
+        if form.width > device.image2d_max_width or form.height > device.image2d_max_height:
+            raise Unsupported(f"the device's images end at {device.image2d_max_width} x {device.image2d_max_height}")
+        kind = ("SNORM" if signed else "UNORM") if form.normalized else ("SIGNED" if signed else "UNSIGNED")
+        kind = {16: "HALF_FLOAT", 32: "FLOAT"}[bits] if form.dtype[0] == "f" else f"{kind}_INT{bits}"
+        pixel = cl.ImageFormat(getattr(cl.channel_order, form.order), getattr(cl.channel_type, kind))
+        flags = cl.mem_flags.READ_WRITE if form.writable else cl.mem_flags.READ_ONLY
+        if pixel not in cl.get_supported_image_formats(self.context, flags, cl.mem_object_type.IMAGE2D):
+            raise Unsupported(f"the device has no images of {form.order} {kind}")
+        return cl.create_image(self.context, flags, pixel, (form.width, form.height))
+
+    def copy_image(self, buffer: Buffer, image: Any, form: ImageFormat, to_image: bool) -> None:
+        ends = (image, buffer) if to_image else (buffer, image)
+        cl.enqueue_copy(self.queue, *ends, offset=0, origin=(0, 0), region=(form.width, form.height))
+
+    def view(self, image: Any, form: ImageFormat, sampler: Sampler | None) -> Any:
+        return image
+
+    def _argument(self, given: Any) -> Any:
+        if isinstance(given, LocalBytes):
+            return cl.LocalMemory(given.count)
+        if isinstance(given, Sampler):
+            modes = getattr(cl.addressing_mode, given.address.upper()), getattr(cl.filter_mode, given.filter.upper())
+            return cl.Sampler(self.context, bool(given.normalized), *modes)
+        return given.tobytes() if isinstance(given, np.void) else given
+
+    def bind(self, kernel: Kernel, groups: Counts, size: Counts, args: Sequence[Any], offset: Counts = ()) -> Launch:
         handle, token = kernel.handle, object()
-        items = tuple(count * width for count, width in zip(groups, size, strict=True))
+        items = tuple(count * width for count, width in zip(groups, size, strict=True)) if size else groups
+        if (local := sum(arg.count for arg in args if isinstance(arg, LocalBytes))) > self.local_memory:
+            raise Unsupported(f"it needs {local} bytes of local memory, and the device has {self.local_memory}")
+        args, shape = list(map(self._argument, args)), (items, size or None, *([offset] if offset else []))
         if handle not in self.bound:
+            if len(args) != handle.num_args:
+                raise Failure(f"as compiled, {handle.function_name} takes {handle.num_args} arguments, not {len(args)}")
             # Without the types, PyOpenCL spends some 10 us on guessing each scalar's.
-            handle.set_scalar_arg_dtypes([arg.dtype if isinstance(arg, np.generic) else None for arg in args])
+            handle.set_scalar_arg_dtypes([arg.dtype if isinstance(arg, np.number) else None for arg in args])
             self.bound[handle] = None
 
         def launch() -> Any:
             # Arguments are state of the kernel object, which several bindings share.
             if self.bound[handle] is not token:
-                handle.set_args(*args)
+                _set_arguments(handle, args)
                 self.bound[handle] = token
             try:
-                return cl.enqueue_nd_range_kernel(self.queue, handle, items, size)
+                return cl.enqueue_nd_range_kernel(self.queue, handle, *shape)
             except cl.Error as error:
                 if error.code in GROUP_TOO_LARGE and math.prod(size) > _group_limit(handle, self.device):
                     raise Unsupported("as compiled, the kernel does not allow work-groups this large") from None
@@ -211,6 +249,13 @@ class OpenCL:
             self.finish()
             collected.append(_stamps(event))
         return collected
+
+
+def _set_arguments(kernel: Any, args: Sequence[Any]) -> None:
+    try:
+        kernel.set_args(*args)
+    except cl.LogicError as error:
+        raise Failure(f"the arguments do not fit {kernel.function_name} as compiled: {error}") from None
 
 
 def _stamps(event: Any) -> Stamps:

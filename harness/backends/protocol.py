@@ -7,9 +7,10 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from harness.runs.records import Api, Math, Side
+from harness.runs.records import Api, ImageFormat, Math, Sampler, Side
 
 Buffer = Any
+Counts = tuple[int, ...]
 Launch = Callable[[], object]
 Stamps = tuple[int, int, int, int]  # queued, submitted, started, ended, in nanoseconds
 
@@ -22,8 +23,11 @@ MATH_OPTIONS: dict[tuple[Api, Math], list[str]] = {
 }
 
 
-def build_options(api: Api, math: Math, defines: Mapping[str, object]) -> list[str]:
-    return [*MATH_OPTIONS[api, math], *(f"-D{name}={value}" for name, value in defines.items())]
+def build_options(api: Api, math: Math, defines: Mapping[str, object], own: Sequence[str] | None = None) -> list[str]:
+    return [
+        *(MATH_OPTIONS[api, math] if own is None else own),
+        *(f"-D{name}={value}" for name, value in defines.items()),
+    ]
 
 
 @dataclass
@@ -51,8 +55,20 @@ class Device(Protocol):
     def copy(self, buffer: Buffer, offset: int, nbytes: int) -> None:
         """Copy the buffer's first bytes to `offset`."""
 
-    def bind(self, kernel: Kernel, groups: tuple[int, ...], size: tuple[int, ...], args: Sequence[Any]) -> Launch:
-        """`args` are buffers and NumPy scalars."""
+    def image(self, form: ImageFormat) -> Any:
+        """Raises Unsupported if the device has no such images."""
+
+    def copy_image(self, buffer: Buffer, image: Any, form: ImageFormat, to_image: bool) -> None:
+        """The buffer has the rows one after the other."""
+
+    def view(self, image: Any, form: ImageFormat, sampler: Sampler | None) -> Any:
+        """The image as an argument, to be read through the sampler or, with none, to be written."""
+
+    def bind(self, kernel: Kernel, groups: Counts, size: Counts, args: Sequence[Any], offset: Counts = ()) -> Launch:
+        """`args` are buffers, views, NumPy scalars, LocalBytes, and None for a null pointer.
+
+        Only OpenCL takes a Sampler, an `offset`, or an empty `size`, which makes `groups` count work-items.
+        """
 
     def flush(self) -> None: ...
 

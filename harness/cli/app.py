@@ -7,6 +7,7 @@ import typer
 
 from harness import __version__
 from harness.cli import check, diagnose, run
+from harness.cli.capture import capture
 from harness.cli.compare import compare
 from harness.cli.fleet import fleet
 from harness.cli.report import report
@@ -30,6 +31,7 @@ app.command()(check.check)
 app.command()(report)
 app.command()(check.repro)
 app.command()(run.new)
+app.command()(capture)
 app.command()(diagnose.doctor)
 app.command()(diagnose.soak)
 app.command()(fleet)

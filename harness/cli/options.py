@@ -15,7 +15,7 @@ def _percent(text: str) -> float:
 
 Names = Annotated[
     list[str] | None,
-    Argument(metavar="[NAME | FILE.py]...", help="Benchmarks from `list`, or your own. Default: the usual set."),
+    Argument(metavar="[NAME | FILE.py | DIR]...", help="Benchmarks from `list`, or your own. Default: the usual set."),
 ]
 Device = Annotated[
     str | None,
@@ -61,5 +61,7 @@ LatencyThreshold = Annotated[
 ]
 Kernels = Annotated[
     list[Path] | None,
-    Option("--kernel", metavar="FILE.py", help="Where a declaration of your own is now, if it has moved. Repeatable."),
+    Option(
+        "--kernel", metavar="PATH", help="Where a declaration of your own, or its folder, has moved to. Repeatable."
+    ),
 ]

@@ -3,114 +3,49 @@
 import itertools
 import math
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import numpy as np
-from numpy.typing import DTypeLike
+from numpy.typing import NDArray
 
-from harness.declare.sources import Source, digest, read_source
-from harness.runs.records import METRICS, About, Api, Call, Config, Side, Unit
+from harness.declare.arguments import CONSTANT_BYTES, Argument, Array, Input, Local, Output, Sized, lanes
+from harness.declare.launch import Grid, Stage
+from harness.declare.sources import Source, digest, expand, read_source, signatures, split_options
+from harness.errors import InputError
+from harness.files import read_array
+from harness.runs.records import (
+    APIS,
+    CHANNEL_ORDERS,
+    About,
+    Api,
+    Call,
+    Config,
+    Given,
+    ImageFormat,
+    LocalBytes,
+    Sampler,
+    Side,
+    Texture,
+    metric_of,
+)
 
-# Each array is followed by this many bytes, which show a write past its end.
-GUARD_BYTES = 2**16
-
-
-def _same(size: int) -> int:
-    return size
-
-
-@dataclass(frozen=True)
-class Scalar:
-    """An argument passed by value."""
-
-    dtype: DTypeLike
-
-
-@dataclass(frozen=True)
-class Input:
-    """An array that the kernel reads. `length` gives its element count for a size."""
-
-    dtype: DTypeLike
-    length: Callable[[int], int] = _same
-
-
-@dataclass(frozen=True)
-class Output:
-    """An array that the kernel writes in full. It must equal the reference, within the tolerances."""
-
-    dtype: DTypeLike
-    length: Callable[[int], int] = _same
-    rtol: float = 0
-    atol: float = 0
+T = TypeVar("T")
+Data = Mapping[str, Any]
 
 
-@dataclass(frozen=True)
-class Updated(Output):
-    """An array that the kernel changes in place. Its data is a pair: before, and after one launch."""
+@lru_cache(maxsize=1)
+def _latest(make: Callable[..., Data], size: int, seed: int) -> Data:
+    return make(size, np.random.default_rng(seed))
 
 
-@dataclass(frozen=True)
-class Carried(Output):
-    """An array that each launch takes over from the last. Its data is a function of the number of launches."""
-
-
-@dataclass(frozen=True)
-class Scratch:
-    """An array that one stage writes and a later one reads. It starts as garbage, and is not checked."""
-
-    dtype: DTypeLike
-    length: Callable[[int], int] = _same
-
-
-@dataclass(frozen=True)
-class Partials:
-    """One output for each work-group. Their sum, in `dtype`, must equal the reference."""
-
-    dtype: DTypeLike
-    rtol: float = 0
-    atol: float = 0
-
-
-Array = Input | Output | Scratch
-Argument = Scalar | Array | Partials
-
-
-@dataclass(frozen=True)
-class Grid:
-    """How many work-groups (blocks), of how many work-items (threads), in up to three dimensions."""
-
-    groups: int | tuple[int, ...]
-    group_size: int | tuple[int, ...]
-    local_bytes: int = 0
-
-    @property
-    def shape(self) -> tuple[tuple[int, ...], tuple[int, ...]]:
-        groups, size = (x if isinstance(x, tuple) else (x,) for x in (self.groups, self.group_size))
-        return groups, size
-
-    def fits(self, side: Side) -> bool:
-        groups, size = self.shape
-        return (
-            math.prod(size) <= side.max_group_size
-            and groups[0] <= side.max_groups
-            and all(count <= 65535 for count in groups[1:])
-            and groups[0] * size[0] < 2**side.address_bits
-            and self.local_bytes <= side.local_memory
-        )
-
-
-@dataclass(frozen=True)
-class Stage:
-    """One kernel of a pipeline. Each argument is a name from the declaration's `arguments`, or a NumPy scalar."""
-
-    entry: str
-    arguments: Sequence[str | np.generic]
-    grid: Grid
-    defines: Mapping[str, int] = field(default_factory=dict)
+def _takes_data(function: object, after: int) -> bool:
+    """Whether it has one more parameter, named `data`, with no default."""
+    code, defaults = getattr(function, "__code__", None), getattr(function, "__defaults__", None) or ()
+    return bool(code and code.co_varnames[after : code.co_argcount - len(defaults)] == ("data",))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -120,16 +55,19 @@ class Benchmark:
     name: str
     summary: str = ""
     note: str = ""
-    opencl: Path | Source | None = None
-    cuda: Path | Source | None = None
-    entry: str = ""
+    opencl: Path | str | Source | None = None
+    cuda: Path | str | Source | None = None
+    entry: str | Mapping[Api, str] = ""
+    options: str | Sequence[str] | Mapping[Api, str | Sequence[str]] | None = None
+    include: Sequence[Path | str] = ()
     arguments: Mapping[str, Argument]
-    data: Callable[[int, np.random.Generator], Mapping[str, Any]]
-    grid: Callable[[int, Config], Grid | None] | None = None
-    stages: Callable[[int, Config], Sequence[Stage] | None] | None = None
-    work: Callable[[int], float]
-    unit: Unit
+    data: Data | Callable[[int, np.random.Generator], Data]
+    grid: Sized[Grid | None] = None
+    stages: Sized[Sequence[Stage] | None] = None
+    work: Sized[float] | None = None
+    unit: str
     sizes: Sequence[int]
+    fixed: bool = False
     space: Mapping[str, Sequence[int]] = field(default_factory=dict)
     defines: Mapping[str, int] = field(default_factory=dict)
     needs: str = ""
@@ -138,19 +76,43 @@ class Benchmark:
     variant: str = ""
     x: float | None = None
     about: About = field(default_factory=About)
+    # These two are set when a user's declaration is loaded.
+    folder: Path | None = None
+    seed: int = 1
 
     @property
     def metric(self) -> str:
-        return METRICS[self.unit]
+        return metric_of(self.unit)
 
     @property
     def title(self) -> str:
         return f"{self.name} {self.variant}".strip()
 
+    @property
+    def arrays(self) -> dict[str, Array]:
+        return {name: a for name, a in self.arguments.items() if isinstance(a, Array)}
+
+    @property
+    def recorded(self) -> dict[str, Output]:
+        return {name: a for name, a in self.arguments.items() if isinstance(a, Output) and a.recorded}
+
+    def path(self, relative: Path | str) -> Path:
+        return (self.folder or Path()) / relative
+
+    def _options(self, api: Api) -> tuple[list[str], list[str]]:
+        return split_options(self.options.get(api, ()) if isinstance(self.options, Mapping) else self.options or ())
+
+    def _source(self, api: Api, given: Path | str | Source) -> str:
+        if isinstance(given, Source):
+            return given.text
+        folders = [self.path(folder) for folder in (*self.include, *self._options(api)[1])]
+        if isinstance(given, str) and ("{" in given or "\n" in given):
+            return expand(given, self.path(self.name), folders)
+        return read_source(self.path(given), folders)
+
     @cached_property
     def sources(self) -> dict[Api, str]:
-        given: dict[Api, Path | Source | None] = {"cuda": self.cuda, "opencl": self.opencl}
-        return {api: x.text if isinstance(x, Source) else read_source(Path(x)) for api, x in given.items() if x}
+        return {api: self._source(api, given) for api in APIS if (given := getattr(self, api))}
 
     @property
     def hashes(self) -> dict[Api, str]:
@@ -159,28 +121,123 @@ class Benchmark:
 
     def compiled_in(self, api: Api) -> set[str]:
         """The parameters that the source mentions. Configurations that differ only in others share a build."""
-        return {name for name in self.space if re.search(rf"\b{name}\b", self.sources[api])}
+        text = " ".join([self.sources[api], *self._options(api)[0]])
+        return {name for name in self.space if re.search(rf"\b{name}\b", text)}
+
+    def dataset(self, size: int) -> Data:
+        """What `data` gives. A user's is kept, since lengths and launches may ask for it again."""
+        make = _latest if self.folder else _latest.__wrapped__
+        data = make(self.data, size, self.seed) if callable(self.data) else self.data
+        if not isinstance(data, Mapping):
+            raise InputError("`data` must return a dict with a value for each argument")
+        return data
+
+    def loaded(self, name: str, value: Any) -> Any:
+        """A value of `data`, which may name a file."""
+        argument = self.arguments.get(name)
+        is_file = isinstance(value, Path | str) and hasattr(argument, "dtype")
+        return read_array(self.path(value), np.dtype(cast(Array, argument).dtype).base) if is_file else value
+
+    def ask(self, what: Sized[T], size: int, *more: object) -> T:
+        if not callable(what):
+            return what
+        if _takes_data(what, 1 + len(more)):
+            more = (*more, {name: self.loaded(name, value) for name, value in self.dataset(size).items()})
+        return what(size, *more)
+
+    def work_at(self, size: int) -> float:
+        return 1 if self.work is None else float(self.ask(self.work, size))
+
+    def length(self, name: str, size: int) -> int:
+        """Of the flat array, so a vector counts once for each component."""
+        array = self.arrays[name]
+        if array.image:
+            return math.prod(self.ask(array.image.shape, size)) * lanes(array.dtype)
+        if array.length is not None:
+            return self.ask(array.length, size) * lanes(array.dtype)
+        if (value := self.dataset(size).get(name)) is None:
+            raise InputError(f"{name!r} is to be as long as its data, but has none; give it a length")
+        value = value[0] if isinstance(value, tuple) and type(array) not in (Input, Output) else value
+        found: NDArray[Any] = self.loaded(name, value() if callable(value) else value)
+        return np.size(found) if isinstance(found, np.ndarray) else np.asarray(found, np.dtype(array.dtype).base).size
+
+    def buffers(self, size: int) -> list[int]:
+        """The bytes of each array."""
+        return [self.length(name, size) * np.dtype(a.dtype).base.itemsize for name, a in self.arrays.items()]
+
+    def guarded(self, api: Api, name: str, size: int) -> bool:
+        """Whether the array gets a guard zone. With one, an input would be too large to be `__constant`."""
+        array, constant = self.arrays[name], r"\b(__)?constant\b[\w\s]*\*"
+        small = self.length(name, size) * np.dtype(array.dtype).base.itemsize <= CONSTANT_BYTES
+        return not (api == "opencl" and isinstance(array, Input) and small and re.search(constant, self.sources[api]))
+
+    def image_format(self, name: str, size: int) -> ImageFormat | None:
+        array = self.arrays[name]
+        if not (image := array.image):
+            return None
+        (height, width), channel, channels = self.ask(image.shape, size), np.dtype(array.dtype).base, lanes(array.dtype)
+        order, writable = image.order or CHANNEL_ORDERS[channels][0], not isinstance(array, Input)
+        return ImageFormat(height, width, channel.str[1:], channels, bool(image.normalized), order, writable)
 
     def pipeline(self, size: int, config: Config) -> Sequence[Stage]:
-        """Empty if the configuration is not valid at this size."""
+        """Of both APIs. Empty if the configuration is not valid at this size."""
         if self.stages:
-            return self.stages(size, config) or []
-        grid = self.grid and self.grid(size, config)
-        return [Stage(self.entry or self.name, list(self.arguments), grid)] if grid else []
+            return cast(Sequence[Stage], self.ask(cast(Any, self.stages), size, config) or [])
+        if not (grid := self.ask(self.grid, size, config)):
+            return []
+        if isinstance(self.entry, Mapping):
+            return [Stage(self.entry.get(api, self.name), list(self.arguments), grid, api=api) for api in APIS]
+        return [Stage(self.entry or self.name, list(self.arguments), grid)]
+
+    def passed(self, api: Api, stage: Stage) -> list[str | np.generic | Local]:
+        """The stage's arguments that the kernel has a parameter for. CUDA's has none for local memory or a sampler."""
+        declared = (self.arguments[a] if isinstance(a, str) else a for a in stage.arguments)
+        both = zip(stage.arguments, declared, strict=True)
+        return [given for given, a in both if api == "opencl" or not isinstance(a, Local | Sampler)]
+
+    def _texture(self, name: str, stage: Stage) -> Texture:
+        """CUDA reads an image through a texture and writes it through a surface."""
+        array, taken = self.arrays[name], signatures(self.sources["cuda"]).get(stage.entry.split("<")[0], [])
+        parameter = next((p for p, given in zip(taken, self.passed("cuda", stage), strict=False) if given == name), "")
+        if "Surface" in parameter or not ("Texture" in parameter or isinstance(array, Input)):
+            return Texture(name, None)
+        samplers = [array.image and array.image.sampler]
+        samplers += [a for given in stage.arguments if isinstance(a := self.arguments.get(str(given)), Sampler)]
+        return Texture(name, next((sampler for sampler in samplers if isinstance(sampler, Sampler)), Sampler()))
+
+    def _given(self, api: Api, size: int, config: Config, stage: Stage) -> Iterator[Given]:
+        for given in stage.arguments:
+            a = self.arguments[given] if isinstance(given, str) else given
+            if isinstance(a, np.generic):
+                yield (a.dtype.name if a.dtype.kind != "V" else f"V{a.itemsize}", a.tobytes().hex())
+            elif isinstance(a, Local):
+                yield LocalBytes(int(self.ask(a.length, size, config)) * np.dtype(a.dtype).itemsize)
+            elif isinstance(a, Sampler):
+                yield from [a] if api == "opencl" else []
+            elif isinstance(a, Array) and a.image and api == "cuda":
+                yield self._texture(str(given), stage)
+            else:
+                yield None if a is None else str(given)
 
     def calls(self, api: Api, size: int, config: Config) -> list[Call]:
-        used = self.compiled_in(api)
-        defines = dict(self.defines) | {name: value for name, value in config.items() if name in used}
-        return [
-            Call(
-                entry=stage.entry,
-                defines={k: v if type(v) is int else str(v) for k, v in (defines | dict(stage.defines)).items()},
-                groups=stage.grid.shape[0],
-                group_size=stage.grid.shape[1],
-                arguments=[a if isinstance(a, str) else (a.dtype.name, a.tobytes().hex()) for a in stage.arguments],
+        used, calls = self.compiled_in(api), []
+        for stage in (stage for stage in self.pipeline(size, config) if stage.api in (None, api)):
+            defines = {**self.defines, **{name: config[name] for name in config if name in used}, **stage.defines}
+            if api == "cuda":
+                defines |= {f"GLOBAL_OFFSET_{axis}": first for axis, first in enumerate(stage.grid.offsets)}
+            groups, group_size = stage.grid.on(api)
+            calls.append(
+                Call(
+                    entry=stage.entry,
+                    defines={name: value if type(value) is int else str(value) for name, value in defines.items()},
+                    groups=groups,
+                    group_size=group_size,
+                    arguments=list(self._given(api, size, config, stage)),
+                    offset=stage.grid.offsets if api == "opencl" else (),
+                    options=None if self.options is None else self._options(api)[0],
+                )
             )
-            for stage in self.pipeline(size, config)
-        ]
+        return calls
 
     def configs(self, size: int, side: Side | None = None) -> list[Config]:
         """The configurations that are valid at this size, and fit the device."""
@@ -188,19 +245,16 @@ class Benchmark:
         return [
             config
             for config in every
-            if (stages := self.pipeline(size, config)) and (not side or all(s.grid.fits(side) for s in stages))
+            if (stages := self.pipeline(size, config))
+            and (not side or all(s.grid.fits(side) for s in stages if s.api in (None, side.backend)))
         ]
-
-    def buffers(self, size: int) -> list[int]:
-        """The bytes of each array."""
-        return [a.length(size) * np.dtype(a.dtype).itemsize for a in self.arguments.values() if isinstance(a, Array)]
 
     def ladder(self, size: int) -> list[int]:
         """Sizes up to `size`, a factor of four apart, from one that is quick on any device."""
-        sizes = [size]
-        while self.work(sizes[0]) > (2**12 if self.metric == "time" else 2**24):
+        sizes, work = [size], self.work_at(size)
+        while not self.fixed and work > (2**12 if self.metric == "time" else 2**24):
             smaller = sizes[0] // 4
-            if smaller < 1 or self.work(smaller) >= self.work(sizes[0]) or not self.configs(smaller):
+            if smaller < 1 or (less := self.work_at(smaller)) >= work or not self.configs(smaller):
                 break
-            sizes.insert(0, smaller)
+            sizes, work = [smaller, *sizes], less
         return sizes

@@ -7,7 +7,7 @@ from pathlib import Path
 from harness.declare.benchmark import Benchmark
 from harness.declare.sources import Source
 from harness.declare.userfile import load_file
-from harness.runs.records import Api
+from harness.runs.records import Api, Recording
 
 
 @dataclass(frozen=True)
@@ -18,6 +18,8 @@ class Ref:
     args: tuple[Hashable, ...] = ()
     sources: dict[Api, str] = field(default_factory=dict)
     path: str = ""  # of a user's file
+    seed: int = 1
+    recordings: tuple[Recording, ...] = ()
 
     @property
     def key(self) -> tuple[Hashable, ...]:
@@ -26,7 +28,7 @@ class Ref:
     @property
     def benchmark(self) -> Benchmark:
         found, stored = self.find(*self.args), {api: Source(text) for api, text in self.sources.items()}
-        return replace(found, cuda=stored.get("cuda"), opencl=stored.get("opencl")) if stored else found
+        return replace(found, cuda=stored.get("cuda"), opencl=stored.get("opencl"), seed=self.seed) if stored else found
 
 
 def in_file(path: str, name: str, variant: str) -> Benchmark:

@@ -1,66 +1,113 @@
 """A declaration's data, checked and in the types that the kernel sees."""
 
-from collections.abc import Mapping
+import zlib
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from harness.declare.benchmark import Array, Benchmark, Carried, Input, Scalar, Scratch, Updated
+from harness.declare.arguments import Carried, Input, Output, Partials, Scalar, Scratch, Updated, lanes
+from harness.declare.benchmark import Benchmark
 from harness.errors import InputError
 
 
+def _converted(value: Any, dtype: np.dtype[Any]) -> NDArray[Any]:
+    """The padding of a struct is zero, so that the same values are the same bytes."""
+    found = np.asarray(value, dtype)
+    if not dtype.names or isinstance(value, np.memmap):
+        return found.ravel()
+    padded = np.zeros(found.shape, dtype)
+    for name in dtype.names:
+        padded[name] = found[name]
+    return padded.ravel()
+
+
 class Values:
-    """What the kernel is given, and what it must produce, as flat arrays."""
+    """What the kernel is given, and what it must produce, as flat arrays. A file is mapped only while it is used."""
 
     def __init__(self, benchmark: Benchmark, size: int, seed: int) -> None:
-        self.benchmark, self.size = benchmark, size
-        data = benchmark.data(size, np.random.default_rng(seed))
-        if not isinstance(data, Mapping):
-            raise InputError("`data` must return a dict with a value for each argument")
-        self.given: dict[str, NDArray[Any]] = {}
+        self.benchmark, self.size = replace(benchmark, seed=seed), size
+        data = self.benchmark.dataset(size)
+        self.starts: dict[str, Any] = {}
         self.references: dict[str, Any] = {}
         for name, argument in benchmark.arguments.items():
-            if isinstance(argument, Scratch):
+            recorded = name in benchmark.recorded
+            optional = isinstance(argument, Scratch) or (recorded and not isinstance(argument, Updated))
+            if not isinstance(argument, Scalar | Input | Output | Scratch | Partials) or (
+                optional and name not in data
+            ):
                 continue
             if name not in data:
-                raise InputError(f"`data` gives nothing for the argument {name!r}")
+                hint = "; give its reference, or declare it `recorded=True`" if type(argument) is Output else ""
+                raise InputError(f"`data` gives nothing for the argument {name!r}{hint}")
             before = after = data[name]
             if isinstance(argument, Updated):
-                if not isinstance(before, tuple) or len(before) != 2:
+                is_pair = isinstance(before, tuple) and len(before) == 2
+                if not (is_pair or recorded):
                     raise InputError(f"`data` must give a pair (before, after) for {name!r}")
-                before, after = before
+                before, after = before if is_pair else (before, None)
             if isinstance(argument, Carried):
                 if not callable(after):
                     raise InputError(f"`data` must give a function of the number of launches for {name!r}")
                 before = after(0)
-            if isinstance(argument, Scalar | Input | Updated | Carried):
-                self.given[name] = self._flat(name, before, argument.dtype)
-            if not isinstance(argument, Scalar | Input):
+            if isinstance(argument, Scalar | Input | Updated | Carried | Scratch):
+                flat = self._flat(name, before, np.dtype(argument.dtype).base)
+                self.starts[name] = before if isinstance(before, Path | str) else flat
+            if isinstance(argument, Output | Partials) and not (recorded and after is None):
                 self.references[name] = after
 
-    def _flat(self, name: str, value: Any, dtype: Any) -> NDArray[Any]:
-        argument, found = self.benchmark.arguments[name], np.asarray(value)
-        length = argument.length(self.size) if isinstance(argument, Array) else 1
-        if found.dtype.kind not in "biufc":
+    def dtype(self, name: str) -> np.dtype[Any]:
+        return np.dtype(getattr(self.benchmark.arguments[name], "dtype", None))
+
+    def _flat(self, name: str, value: Any, dtype: np.dtype[Any], part: bool = False) -> NDArray[Any]:
+        b, value = self.benchmark, self.benchmark.loaded(name, value)
+        length = b.length(name, self.size) if name in b.arrays else lanes(self.dtype(name))
+        if dtype.names and isinstance(value, np.ndarray) and len(value.dtype.names or ()) != len(dtype.names):
+            raise InputError(f"`data` gives {value.dtype} for {name!r}, not structs with the fields {dtype.names}")
+        if not dtype.names and np.asarray(value).dtype.kind not in "biufc":
             raise InputError(f"`data` gives no numbers for {name!r}")
-        if found.size != length and not (self.benchmark.repeat and 0 < found.size < length):
-            raise InputError(f"`data` gives {found.size} elements for {name!r} at size {self.size}, not {length}")
-        return np.asarray(value, dtype).ravel()
+        found = _converted(value, dtype)
+        if found.size != length and not ((part or (b.repeat and name in b.arrays)) and 0 < found.size < length):
+            hint = "" if b.fixed or self.size in b.sizes else "; if it has only one size, set `fixed=True`"
+            raise InputError(f"`data` gives {found.size} elements for {name!r} at size {self.size}, not {length}{hint}")
+        return found
+
+    def given(self, name: str) -> NDArray[Any]:
+        start = self.starts[name]
+        return start if isinstance(start, np.ndarray) else self._flat(name, start, self.dtype(name).base)
+
+    def scalar(self, name: str) -> Any:
+        """A vector or struct is passed as its bytes."""
+        value, dtype = self.given(name), self.dtype(name)
+        return value.view(f"V{dtype.itemsize}")[0] if dtype.kind == "V" else value[0]
+
+    def checksum(self) -> str:
+        each = [zlib.crc32(self.given(name).view(np.uint8).data) for name in self.starts]
+        return f"{zlib.crc32(repr(each).encode()):08x}"
 
     def expected(self, name: str, launches: int = 1) -> NDArray[Any]:
-        """A reference that is slow to compute may be given as a function, which is called only when it is needed."""
-        argument, reference = self.benchmark.arguments[name], self.references[name]
+        """Masked where any value will do. A reference that is slow to compute may be a function, called only now."""
+        argument, reference, dtype = self.benchmark.arguments[name], self.references[name], self.dtype(name).base
         if isinstance(argument, Carried):
             reference = reference(launches)
         elif callable(reference):
             reference = self.references[name] = reference()
+        reference = self.benchmark.loaded(name, reference)
         # With a tolerance, the reference keeps its higher precision.
-        return self._flat(
-            name,
-            reference,
-            np.result_type(argument.dtype, np.float64) if any(self.tolerances(name)) else argument.dtype,
-        )
+        if any(self.tolerances(name)) and not dtype.names and getattr(reference, "dtype", None) != dtype:
+            dtype = np.result_type(dtype, np.float64)
+        flat = self._flat(name, reference, dtype, self.is_partial(name))
+        if not np.ma.isMaskedArray(reference):
+            return flat
+        mask = np.broadcast_to(reference.recordmask, reference.shape).ravel()
+        if mask.all():
+            raise InputError(f"all of the reference for {name!r} is masked, so nothing could be verified")
+        return np.ma.MaskedArray(flat, mask)
+
+    def is_partial(self, name: str) -> bool:
+        return getattr(self.benchmark.arguments[name], "partial", False)
 
     def tolerances(self, name: str) -> tuple[float, float]:
         argument = self.benchmark.arguments[name]

@@ -9,20 +9,39 @@ from msgspec.structs import replace
 
 from harness.analysis.card import match_cards
 from harness.analysis.changes import environment
+from harness.analysis.outputs import recordings_of
 from harness.analysis.table import figures_of, find_case, rounds_of
 from harness.errors import FAILED, InputError
 from harness.files import save
 from harness.report.console import number
 from harness.runs.figure import Figure
-from harness.runs.records import Case, Config, Measurement, Trial, format_config
+from harness.runs.recordings import content
+from harness.runs.records import Case, Config, Measurement, Trial, format_config, scale_of
 from harness.runs.store import Run
 from harness.suites.catalog import SUITES
+from harness.suites.suite import Recorded
 
 
 def _expected(f: Figure, earlier: Sequence[Figure]) -> str:
     for old in (old for old in earlier if old.slot == f.slot):
         return f"{number(old.value)} {old.unit}, as with driver {old.driver}"
     return "the reference's result" + ("" if math.isnan(f.peak) else f", at up to {number(f.peak)} {f.unit}")
+
+
+def _recorded(run: Run, f: Figure, case: Case, baseline: Run | None, earlier: Sequence[Figure]) -> Recorded:
+    """The baseline's outputs, or else the run's. Of two APIs that disagree, each is held to the first."""
+    own = recordings_of(run, f)
+    for old in (old for old in earlier if old.slot == f.slot and old.recorded):
+        assert baseline
+        was = recordings_of(baseline, old)
+        if any(
+            r.name in was and (was[r.name].inputs, was[r.name].nbytes) != (r.inputs, r.nbytes) for r in own.values()
+        ):
+            raise InputError(f"the two runs recorded {f.benchmark} on other data; leave out --baseline")
+        return {name: content(baseline, r) for name, r in was.items()}
+    if own and run.header.checks and not baseline:
+        raise InputError(f"{f.benchmark} is held to a recording, so give --baseline, which was run {run.header.checks}")
+    return {r.name: content(run, r) for r in (own.values() if f.ok else reversed(case.recordings))}
 
 
 def _launches(run: Run, f: Figure, m: Measurement) -> Iterator[tuple[Config, str]]:
@@ -65,17 +84,20 @@ def write_repro(run: Run, name: str, baseline: Run | None, out: Path | None, ker
             if case.hashes != stored.hashes and not stored.sources:
                 raise InputError(f"the source of {name} has changed since this run; measure again first")
             case = replace(stored, path=case.path)
+            recorded = _recorded(run, f, case, baseline, earlier.get(card.index, []))
             for config, observed in _launches(run, f, m):
-                if (how := suite.reproduce(case, replace(m, config=config), run.header.options, files)) is None:
+                if (
+                    how := suite.reproduce(case, replace(m, config=config), run.header.options, files, recorded)
+                ) is None:
                     continue
                 title = " ".join(filter(None, [f.api, f.title, format_config(config)]))
                 expected = _expected(f, earlier.get(card.index, []))
                 text += ["", title, f"  expected: {expected}", f"  observed: {observed}"]
                 text += [f"  {resource}: {value}" for resource, value in m.resources.items() if config == m.config]
                 where = {"device": card.name, "platform": side.platform_name, "driver": side.driver}
-                what = {"title": title, "backend": f.backend, "unit": f.unit, "work": m.work}
+                what = {"title": title, "backend": f.backend, "unit": f.unit, "work": m.work, "scale": scale_of(f.unit)}
                 cases.append(what | where | {"expected": expected, "observed": observed} | how)
     files |= {"cases.json": json.dumps(cases, indent=1).encode(), "README.txt": "\n".join([*text, ""]).encode()}
-    for file, content in files.items():
-        save(folder / file, content)
+    for file, held in files.items():
+        save(folder / file, held)
     return folder

@@ -13,15 +13,16 @@ from harness.analysis.baseline import pasts
 from harness.analysis.fleet import Host, assess
 from harness.analysis.verdict import Rules
 from harness.errors import InputError
-from harness.files import prepare_folder, read_bytes
+from harness.files import prepare_folder, read_bytes, save
 from harness.fleet.cluster import Lost, connect, visit
 from harness.fleet.folder import enrol, host_runs, open_manifest, receive, store
 from harness.fleet.job import Job, Reply
-from harness.fleet.kernels import pack
+from harness.fleet.kernels import MOST_BYTES, pack
 from harness.runner.plan import make_plan
+from harness.runs.recordings import outside
 from harness.runs.records import Case, Options
 from harness.runs.store import Run, read_run
-from harness.suites.catalog import SUITES
+from harness.suites.catalog import SUITES, summaries
 
 
 def _baselines(folder: Path, files: Sequence[Path]) -> tuple[dict[str, Path], list[Case]]:
@@ -60,7 +61,7 @@ class Fleet:
             if not least <= value <= 10**6:
                 raise InputError(f"--{flag} must be from {least} to {10**6}")
         self.cases = [case for cases in make_plan(self.options).values() for case in cases if case.path]
-        names = tuple(str(Path(name).resolve()) if name.endswith(".py") else name for name in self.options.names)
+        names = tuple(name if name in summaries() else str(Path(name).resolve()) for name in self.options.names)
         if self.baseline:
             if self.baseline.resolve() == self.out.resolve():
                 raise InputError("--out must not be the --baseline folder, or these runs would be the next baseline")
@@ -70,6 +71,7 @@ class Fleet:
             options=replace(self.options, names=names),
             declarations=list(dict.fromkeys(case.path for case in self.cases)),
             files=pack(self.cases),
+            cwd=str(Path.cwd()),
             thresholds=(self.rules.throughput, self.rules.latency),
             budget=self.budget,
             silence=self.silence,
@@ -92,14 +94,17 @@ class Fleet:
     def _job(self, name: str) -> Job:
         if name not in self.baselines:
             return replace(self.job, host=name)
-        pasts([read_run(self.baselines[name])], [], self.rules)  # refuses a baseline with no figure
-        return replace(self.job, host=name, baseline=read_bytes(self.baselines[name]))
+        pasts([baseline := read_run(self.baselines[name])], [], self.rules)  # refuses a baseline with no figure
+        recorded = {path.name: read_bytes(path, MOST_BYTES) for path in outside(baseline)}
+        return replace(self.job, host=name, baseline=read_bytes(baseline.path), recorded=recorded)
 
     def _take(self, name: str, reply: Reply) -> Host:
         host = Host(name, reply.status, reply.reason)
         if reply.status == "ok" or reply.run:
             try:
                 run = receive(reply.run, self.manifest.path(self.out, name), name, self.options, self.cases)
+                for path in (path for path in outside(run) if path.name in reply.recorded and not path.exists()):
+                    save(path, reply.recorded[path.name])
                 assessed = self._assess(name, run, reply.retuned)
             except (InputError, ArithmeticError, ValueError) as error:
                 return Host(name, "damaged", str(error))

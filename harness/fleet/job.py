@@ -14,7 +14,8 @@ from msgspec.structs import replace
 
 from harness.errors import InputError
 from harness.files import save
-from harness.runs.records import Options
+from harness.runs.recordings import beside
+from harness.runs.records import Digest, Options
 from harness.runs.store import read_run
 
 # Dask's nanny sets these for its workers. A plain `run` does not have them, and they change the CPU's figures.
@@ -27,18 +28,21 @@ class Job(Struct, kw_only=True):
     options: Options
     declarations: list[str]
     files: dict[str, bytes]
+    cwd: str = "/"
     thresholds: tuple[float | None, float | None]
     budget: float
     silence: float  # seconds that a host or the client may be silent
     deadline: float
     host: str = ""
     baseline: bytes = b""
+    recorded: dict[Digest, bytes] = {}  # the baseline's large recordings
 
 
 class Reply(Struct, kw_only=True):
     status: Literal["ok", "refused", "crashed", "hung"] = "ok"
     reason: str = ""
     run: bytes = b""
+    recorded: dict[Digest, bytes] = {}
     retuned: dict[str, str] = {}  # by `analysis.fleet.place`
 
 
@@ -80,11 +84,15 @@ def _measure(job: Job, folder: Path) -> Reply:
 
     for path, content in job.files.items():
         save(here(path), content)
+    here(job.cwd).mkdir(parents=True, exist_ok=True)
+    os.chdir(here(job.cwd))
     if not job.baseline:
-        names = tuple(str(here(name)) if name in job.files else name for name in job.options.names)
+        names = tuple(str(here(name)) if Path(name).is_absolute() else name for name in job.options.names)
         run_benchmarks(replace(job.options, names=names), folder / "out")
         return Reply()
     save(folder / "baseline.jsonl", job.baseline)
+    for digest, content in job.recorded.items():
+        save(beside(folder / "baseline.jsonl", digest), content)
     baseline, files = read_run(folder / "baseline.jsonl"), [here(path) for path in job.declarations]
     rules = Rules(*job.thresholds)
     check, _ = check_now([baseline], rules, job.budget, folder / "out", Progress(), job.options.device, files)

@@ -15,6 +15,7 @@ from harness.errors import Failure, Hung
 from harness.files import read_bytes
 from harness.fleet.job import Job, Reply, renew, work
 from harness.lanes.process import Process
+from harness.runs.recordings import beside
 
 
 @dataclass
@@ -56,6 +57,7 @@ def _collect(running: _Running) -> Reply:
     # A later run is `check` retuning.
     if runs := sorted((running.folder / "out").glob("*.jsonl")):
         reply.run = read_bytes(runs[0])
+        reply.recorded = {file.name: file.read_bytes() for file in beside(runs[0], "").glob("[!.]*")}
     return reply
 
 

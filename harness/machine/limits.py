@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import psutil
 
-from harness.declare.benchmark import GUARD_BYTES, Benchmark
+from harness.declare.arguments import GUARD_BYTES
+from harness.declare.benchmark import Benchmark
 from harness.runs.records import Side
 from harness.sizes import format_bytes
 
@@ -36,6 +37,7 @@ def lacks(side: Side, feature: str) -> str:
 
 def kernel_misfit(side: Side, benchmark: Benchmark, size: int, chosen: bool) -> str:
     buffers = benchmark.buffers(size)
-    # Data that does not repeat is held whole on the host, beside the reference's working arrays.
-    reason = too_big(side, buffers, 0 if benchmark.repeat else 4 * sum(buffers), chosen)
+    # Data that is computed and does not repeat is held whole on the host, beside the reference's working arrays.
+    host = 0 if benchmark.repeat else 4 * sum(buffers) if callable(benchmark.data) else max(buffers, default=0)
+    reason = too_big(side, buffers, host, chosen)
     return reason or ("" if benchmark.configs(size, side) else "no configuration fits the device's grid limits")

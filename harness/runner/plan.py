@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from harness.declare.userfile import load_file
+from harness.declare.userfile import forget
 from harness.errors import InputError
 from harness.runs.records import Card, Case, Options, format_config
 from harness.sizes import format_size
@@ -19,7 +19,7 @@ def plan_of(cases: Sequence[Case]) -> Plan:
 
 
 def make_plan(options: Options) -> Plan:
-    load_file.cache_clear()  # in a notebook, the user edits between runs
+    forget()  # in a notebook, the user edits between runs
     if options.quick and options.exhaustive:
         raise InputError("--quick and --exhaustive contradict each other")
     suites = {name: catalog.suite_of(name) for name in options.names or catalog.default(options)}

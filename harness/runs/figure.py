@@ -9,6 +9,7 @@ from harness.runs.records import DEVICE_TIMER, METRICS, NAMES, TIME_UNITS, Noise
 from harness.sizes import format_size
 
 UNVERIFIED = "unverified"  # the status of another tool's figure
+RECORDED = "recorded reference"  # a flag
 OURS = "gpu-harness"
 
 
@@ -91,6 +92,7 @@ class Figure(Struct, kw_only=True, frozen=True, eq=False, gc=False):
     own_count: bool = False
     revision: int = 0
     yardstick: bool = False
+    recorded: bool = False
 
     @property
     def what(self) -> What:

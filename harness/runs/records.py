@@ -1,5 +1,7 @@
 """The lines of a run file. Stored runs must keep opening: add fields with defaults, and rename none."""
 
+import re
+from functools import cache
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
@@ -12,7 +14,9 @@ ROUNDS = 5
 Api = Literal["cuda", "opencl"]
 Backend = Literal["cuda", "opencl", "cpu"]  # "cpu" is the host as a rival to the card; `library` says what ran there
 Math = Literal["relaxed", "strict"]
-Unit = Literal["GB/s", "GFLOP/s", "GOP/s", "us", "ns"]
+UNIT = r"^(us|ns|[A-Za-z][\w -]{0,23}/s)\Z"
+Unit = Annotated[str, Meta(pattern=UNIT)]
+Digest = Annotated[str, Meta(pattern=r"^[0-9a-f]{64}\Z")]
 View = Literal["rates", "delays", "stamps", "against_cpu"]
 Noise = Literal["device", "host", "unsteady"]
 Config = dict[str, int]
@@ -24,6 +28,10 @@ TIME_UNITS = {"us": 1e6, "ns": 1e9}
 PEAKS = {"memory": "GB/s", "local": "GB/s", "fp32": "GFLOP/s", "fp64": "GFLOP/s", "fp16": "GFLOP/s", "int32": "GOP/s"}
 # The metric of a kernel that has one figure, by its unit.
 METRICS = {"GB/s": "bandwidth", "GFLOP/s": "throughput", "GOP/s": "throughput", "us": "time", "ns": "time"}
+# What a rate's unit may begin with. Many words begin with a k, so that one needs a capital or a space after it.
+PREFIXES = {"KiB": 2**10, "MiB": 2**20, "GiB": 2**30, "TiB": 2**40, "k[A-Z ]|K": 1e3, "M": 1e6, "G": 1e9, "T": 1e12}
+CHANNEL_ORDERS = {1: ("R", "A", "INTENSITY", "LUMINANCE"), 2: ("RG", "RA"), 4: ("RGBA", "BGRA", "ARGB")}  # usual first
+OWN_MATH = "own"  # in place of a math mode, for a kernel that is built with its own options
 
 DEVICE_TIMER = "device timer"
 HOST_CLOCK = "host clock"
@@ -31,9 +39,18 @@ BOUND_US = 0.25  # how far apart two drivers may time the same launch: each puts
 BUNDLED_POCL = "3.0-rc2"  # what the PoCL that we install calls itself; the user did not choose it
 
 
+def metric_of(unit: str) -> str:
+    return METRICS.get(unit, "bandwidth" if unit.endswith("B/s") else "throughput")
+
+
+@cache
+def scale_of(unit: str) -> float:
+    return TIME_UNITS.get(unit) or next((scale for start, scale in PREFIXES.items() if re.match(start, unit)), 1)
+
+
 def in_unit(seconds: float, work: float, unit: str) -> float:
-    """A duration as a figure: the time for one piece of work, or 10^9 pieces a second."""
-    return seconds / work * TIME_UNITS[unit] if unit in TIME_UNITS else work / seconds / 1e9
+    """A duration as a figure: the time for one piece of work, or the pieces a second."""
+    return seconds / work * scale_of(unit) if unit in TIME_UNITS else work / seconds / scale_of(unit)
 
 
 def format_config(config: Config) -> str:
@@ -139,14 +156,62 @@ class Header(Record, kw_only=True):
         return where(self.host or self.host_id, self.environment)
 
 
+class Sampler(Struct, frozen=True, tag=True):
+    """How a kernel reads an image: a `sampler_t` argument on OpenCL, and the settings of its textures on CUDA."""
+
+    address: Literal["clamp_to_edge", "clamp", "repeat", "mirrored_repeat", "none"] = "clamp_to_edge"
+    filter: Literal["nearest", "linear"] = "nearest"
+    normalized: bool = False  # the coordinates
+
+
+class LocalBytes(Struct, frozen=True, tag=True):
+    count: int
+
+
+class ImageFormat(Struct, frozen=True):
+    height: int
+    width: int
+    dtype: str  # of one channel, as NumPy has it: "f4", "u1"
+    channels: int
+    normalized: bool
+    order: str
+    writable: bool
+
+
+class Texture(Struct, frozen=True, tag=True):
+    """An image as CUDA passes it. With no sampler it is a surface."""
+
+    name: str
+    sampler: Sampler | None
+
+
+# A declared name, a scalar as its NumPy type and its bytes in hex, or None for a null pointer.
+Given = str | tuple[str, str] | LocalBytes | Sampler | Texture | None
+
+
 class Call(Struct, kw_only=True, omit_defaults=True):
-    """One kernel's launch. An argument is a declared name, or a scalar as its NumPy type and its bytes in hex."""
+    """One kernel's launch."""
 
     entry: str
     defines: dict[str, int | str]
     groups: tuple[int, ...]
-    group_size: tuple[int, ...]
-    arguments: list[str | tuple[str, str]]
+    group_size: tuple[int, ...]  # if it is empty the driver chooses, and `groups` counts work-items
+    arguments: list[Given]
+    offset: tuple[int, ...] = ()
+    options: list[str] | None = None  # the compiler's, in place of the math mode
+
+
+class Recording(Struct, kw_only=True, frozen=True):
+    """What one API's kernel left in one array. runs/recordings.py has the bytes, by their digest."""
+
+    backend: Api
+    name: str
+    dtype: str  # NumPy's description of it, as a Python literal
+    nbytes: int
+    digest: Digest
+    inputs: str  # a checksum
+    rtol: float
+    atol: float
 
 
 class Setting(Struct, omit_defaults=True):
@@ -173,6 +238,15 @@ class Case(Record, kw_only=True):
     launches: str = ""  # a hash of a user's launches in every configuration
     peak: str = ""  # the key in `Card.peaks` that bounds it
     x: float | None = None  # its place in a sweep
+    seed: int = 1  # of a user's data, on which its lengths and launches may depend
+    recordings: tuple[Recording, ...] = ()
+
+
+class Blob(Record, kw_only=True):
+    """The bytes of a small recording, compressed with zlib."""
+
+    digest: Digest
+    content: bytes
 
 
 class About(Struct, kw_only=True, frozen=True, omit_defaults=True):
@@ -188,6 +262,7 @@ class About(Struct, kw_only=True, frozen=True, omit_defaults=True):
     own_count: bool = False  # other tools may count this work differently
     revision: int = 0  # raised when a change of method moves the figure
     yardstick: bool = False  # the speed of the host itself, which the driver has no part in
+    recorded: bool = False  # its result is held to what a driver gave, so it is not verified
 
 
 class Trial(Record, kw_only=True):
@@ -280,4 +355,4 @@ class End(Record, kw_only=True):
     phases: dict[str, float] = {}  # where those seconds went
 
 
-Line = Header | Case | Trial | Measurement | Power | Soak | End
+Line = Header | Case | Blob | Trial | Measurement | Power | Soak | End

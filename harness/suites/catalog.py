@@ -25,10 +25,11 @@ def default(options: Options) -> list[str]:
 
 def suite_of(name: str) -> Suite:
     """For a name that the user gave."""
-    if found := next((suite for suite in SUITES.values() if suite.knows(name)), None):
+    by_name = sorted(SUITES.values(), key=lambda suite: name not in suite.summaries)  # before a folder of that name
+    if found := next((suite for suite in by_name if suite.knows(name)), None):
         return found
     own = f"{name.removesuffix('.cl').removesuffix('.cu')}.py"
     close = [own] if os.path.isfile(own) else difflib.get_close_matches(name, summaries(), 1)  # noqa: PTH113
     close = [name.replace(",", " ")] if "," in name else close
-    hint = f"did you mean {close[0]!r}?" if close else "see `gpu-harness list`, or give a FILE.py"
+    hint = f"did you mean {close[0]!r}?" if close else "see `gpu-harness list`, or give a FILE.py or a folder of them"
     raise InputError(f"unknown benchmark {name!r}; {hint}")

@@ -7,10 +7,14 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from numpy.typing import NDArray
+
 from harness.errors import Failure, InputError, Unsupported
 from harness.lanes.bench import Bench
 from harness.lanes.lane import Lane
 from harness.runs.records import Case, Measurement, Options, Side
+
+Recorded = Mapping[str, NDArray[Any]]  # the outputs to expect, by name
 
 
 @dataclass
@@ -74,7 +78,7 @@ class Suite:
         return case
 
     def reproduce(
-        self, case: Case, row: Measurement, options: Options, files: dict[str, bytes]
+        self, case: Case, row: Measurement, options: Options, files: dict[str, bytes], recorded: Recorded
     ) -> dict[str, Any] | None:
         """A figure as `repro.py` takes it, with what that needs added to `files`. None leaves the figure out."""
         raise InputError(f"repro cannot write a script for {case.benchmark}; send the run file instead")

@@ -1,5 +1,6 @@
 """Settling the size and configuration of a kernel pair on one card."""
 
+import dataclasses
 from collections.abc import Container, Sequence
 from contextlib import suppress
 
@@ -11,9 +12,10 @@ from harness.errors import Failure, Unsupported
 from harness.lanes.bench import Bench
 from harness.lanes.lane import Lane
 from harness.machine import limits
-from harness.runs.records import NAMES, Api, Call, Case, Setting
+from harness.runs.records import NAMES, Api, Call, Case, Config, Setting
 from harness.sizes import format_size
 from harness.tuning import search, trials
+from harness.tuning.record import record_outputs
 from harness.tuning.tuner import Tuner, extra_seconds
 
 # Seconds for one launch. Displays' watchdogs bite at about 2 s.
@@ -27,6 +29,14 @@ def calls_of(benchmark: Benchmark, api: Api, size: int, setting: Setting) -> lis
     return setting.calls or benchmark.calls(api, size, setting.config)
 
 
+def _first_configs(lane: Lane, benchmark: Benchmark, size: int) -> list[Config]:
+    """The fault of one configuration is not the benchmark's, so others get a turn."""
+    configs = search.candidates(benchmark, size, lane.device, lane.options)
+    if not configs:
+        raise Unsupported("the configuration from --config does not fit the device")
+    return search.by_distance(benchmark.space, search.starting_point(benchmark.space, configs), configs)[:3]
+
+
 def _fitting_size(lane: Lane, ref: Ref, size: int, exact: bool, slack: float) -> int:
     """The size that this API can take, in memory and in time. Raises Failure if there is none."""
     side, benchmark = lane.device, ref.benchmark
@@ -38,14 +48,8 @@ def _fitting_size(lane: Lane, ref: Ref, size: int, exact: bool, slack: float) ->
         if exact or size == 1:
             raise Unsupported(reason)
         size //= 2
-    configs = search.candidates(benchmark, size, side, lane.options)
-    if not configs:
-        raise Unsupported("the configuration from --config does not fit the device")
-
     longest = LONGEST_ON_REQUEST[side.kind] if exact else LONGEST * slack
-    first = search.starting_point(benchmark.space, configs)
-    # The fault of one configuration is not the benchmark's, so another gets a turn.
-    attempts = search.by_distance(benchmark.space, first, configs)[:3]
+    attempts = _first_configs(lane, benchmark, size)
     for config in attempts:
         try:
             reached = lane.call(extra_seconds(ref, size), trials.affordable_size, ref, size, config, longest)
@@ -56,6 +60,13 @@ def _fitting_size(lane: Lane, ref: Ref, size: int, exact: bool, slack: float) ->
     if exact and reached < size:
         raise Unsupported(f"one launch would take over {longest:g} s; size {format_size(reached)} would not")
     return reached
+
+
+def _choices(lane: Lane, benchmark: Benchmark, size: int, case: Case) -> list[list[Call]]:
+    """The launches to record with."""
+    stored = case.settings.get(lane.backend)
+    settings = [stored] if stored else map(Setting, _first_configs(lane, benchmark, size))
+    return [calls_of(benchmark, lane.device.backend, size, setting) for setting in settings]
 
 
 def _tune(bench: Bench, lanes: Sequence[Lane], ref: Ref, size: int, power: bool) -> Outcomes:
@@ -94,18 +105,25 @@ def settle(
     """
     benchmark, size = ref.benchmark, case.size
     outcomes: Outcomes = {lane: case.settings[lane.backend] for lane in lanes if lane.backend in case.settings}
-    if not case.settings:
-        able: list[Lane] = []
-        with bench.stopwatch.phase("tuning"):
+    able = list(outcomes)
+    with bench.stopwatch.phase("tuning"):
+        if not case.settings:
             for lane in lanes:
                 try:
                     # The second API gets slack, so that noise alone does not shrink the size again.
-                    size = _fitting_size(lane, ref, size, case.exact, 2 if able else 1)
+                    size = _fitting_size(lane, ref, size, case.exact or benchmark.fixed, 2 if able else 1)
                     able.append(lane)
                 except Failure as failure:
                     outcomes[lane] = failure
             if size in taken:
                 return case, {}
+        if benchmark.recorded:
+            choices = {lane: _choices(lane, benchmark, size, case) for lane in able}
+            recordings, failures = record_outputs(bench, ref, size, choices)
+            ref, case = dataclasses.replace(ref, recordings=recordings), replace(case, recordings=recordings)
+            outcomes |= failures
+            able = [lane for lane in able if lane not in failures]
+        if not case.settings:
             largest = case.exact or case.size == benchmark.sizes[-1]
             power = largest and not bench.options.quick and benchmark.x is None and benchmark.metric != "time"
             outcomes |= _tune(bench, able, ref, size, power)

@@ -5,7 +5,7 @@ import time
 from contextlib import suppress
 from statistics import median
 
-from harness.declare.benchmark import Carried, Updated
+from harness.declare.arguments import Input, Scalar
 from harness.declare.ref import Ref
 from harness.errors import Failure, Unsupported, WrongResult
 from harness.runs.records import Config, in_unit
@@ -50,8 +50,8 @@ def affordable_size(rig: Rig, ref: Ref, size: int, config: Config, longest: floa
         for _ in range(3):
             workload.reset()
             times.append(rig.timer.sample_on_host(workload.launches))
-        rate = benchmark.work(reached) / min(times)
-        larger = [step for step in ladder if step > reached and benchmark.work(step) / rate <= longest]
+        rate = benchmark.work_at(reached) / min(times)
+        larger = [step for step in ladder if step > reached and benchmark.work_at(step) / rate <= longest]
         if not larger:
             break
         reached = larger[-1]
@@ -74,9 +74,9 @@ def sustain(rig: Rig, ref: Ref, size: int, config: Config, seconds: float) -> tu
     benchmark = ref.benchmark
     if not rig.probe or not rig.probe.read().watts:
         raise Unsupported("no power sensor")
-    if any(isinstance(argument, Updated | Carried) for argument in benchmark.arguments.values()):
-        raise Unsupported("nothing can be restored between these launches")
     workloads = _bind(rig, ref, size, config)
+    if not all(isinstance(benchmark.arguments[name], Input | Scalar) for name in workloads[0].problem.values.starts):
+        raise Unsupported("nothing can be restored between these launches")
     for workload in workloads:
         workload.reset()
     count = min(int(rig.probe.settle / seconds) + len(workloads), 20_000 // len(workloads[0].launches))
@@ -96,4 +96,4 @@ def sustain(rig: Rig, ref: Ref, size: int, config: Config, seconds: float) -> tu
         workloads[0].verify(True)
     except WrongResult:
         raise Unsupported("the result depends on what the last launch left") from None
-    return in_unit(each, float(benchmark.work(size)), benchmark.unit), watts
+    return in_unit(each, benchmark.work_at(size), benchmark.unit), watts

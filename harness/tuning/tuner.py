@@ -59,7 +59,7 @@ class Tuner:
             trial.status, trial.reason = outcome.status, str(outcome)[:4000]
             self.failures.append((outcome, config))
         else:
-            trial.value = in_unit(outcome, float(benchmark.work(self.size)), benchmark.unit)
+            trial.value = in_unit(outcome, benchmark.work_at(self.size), benchmark.unit)
             self.timings.append((outcome, config))
         self.record(trial)
 

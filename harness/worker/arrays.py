@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from harness.backends.protocol import Buffer
-from harness.declare.benchmark import GUARD_BYTES
+from harness.declare.arguments import GUARD_BYTES
 from harness.errors import Failure, WrongResult
 from harness.worker.compare import POISON, compare
 from harness.worker.cores import usable_cores
@@ -26,7 +26,14 @@ class DeviceArray:
     """`length` elements, then a guard zone that shows a write past their end."""
 
     def __init__(
-        self, rig: Rig, name: str, dtype: DTypeLike, length: int, mark: int = 0, buffer: Buffer = None
+        self,
+        rig: Rig,
+        name: str,
+        dtype: DTypeLike,
+        length: int,
+        mark: int = 0,
+        buffer: Buffer = None,
+        guarded: bool = True,
     ) -> None:
         """Given a `buffer`, which a library made, it has no guard."""
         self.rig, self.name, self.dtype, self.length = rig, name, np.dtype(dtype), length
@@ -34,10 +41,19 @@ class DeviceArray:
         # Each argument has its own mark, or a kernel that copies one guard into another would pass.
         self.pattern = np.full(GUARD_BYTES // 4, POISON + mark % 64, np.uint32).view(np.uint8)
         # A fingerprint takes 16 bytes at a time.
-        self.guard = self.pattern[: GUARD_BYTES - self.nbytes % 16 if buffer is None else 0]
+        self.guard = self.pattern[: GUARD_BYTES - self.nbytes % 16 if guarded and buffer is None else 0]
         self.buffer = rig.device.allocate(self.nbytes + len(self.guard)) if buffer is None else buffer
         if len(self.guard):
             rig.device.write(self.buffer, self.guard, self.nbytes)
+
+    def argument(self) -> Any:
+        return self.buffer
+
+    def collect(self) -> None:
+        """Bring what the kernel left into `buffer`, if it is not there."""
+
+    def as_bytes(self) -> "DeviceArray":
+        return DeviceArray(self.rig, f"the bytes of {self.name}", np.uint8, self.nbytes, buffer=self.buffer)
 
     def fill(self, block: NDArray[Any]) -> None:
         """Upload the block once and double it on the device."""
@@ -55,31 +71,33 @@ class DeviceArray:
 
     def read(self, start: int = 0, count: int | None = None) -> NDArray[Any]:
         """A count that fits comes back in the staging area, which the next read overwrites."""
-        small = count is not None and count * self.dtype.itemsize <= STAGING_BYTES
-        target = self.rig.staging.view(self.dtype)[:count] if small else np.empty(count or self.length, self.dtype)
+        nbytes = (count or self.length) * self.dtype.itemsize
+        target = self.rig.staging[:nbytes] if count and nbytes <= STAGING_BYTES else np.empty(nbytes, np.uint8)
         self.rig.device.read(self.buffer, target, start * self.dtype.itemsize)
-        return target
+        return target.view(self.dtype)
 
     def check_guard(self) -> None:
+        if not len(self.guard):
+            return
         found = self.rig.staging[: len(self.guard)]
         self.rig.device.read(self.buffer, found, self.nbytes)
         if (changed := np.flatnonzero(found != self.guard)).size:
             index = self.length + changed[0] // self.dtype.itemsize
             raise WrongResult(f"wrote past the end: {self.name}[{index}], of {self.length} elements")
 
-    def _pieces(self, expected: NDArray[Any]) -> Iterator[tuple[int, NDArray[Any]]]:
+    def _pieces(self, expected: NDArray[Any], length: int) -> Iterator[tuple[int, NDArray[Any]]]:
         """Each piece's first index, and what it should hold."""
-        most = STAGING_BYTES // PIECES // self.dtype.itemsize
-        if len(expected) < min(most, self.length):
+        most = max(1, STAGING_BYTES // PIECES // self.dtype.itemsize)
+        if len(expected) < min(most, length):
             expected = np.tile(expected, most // len(expected))
-        for base in range(0, self.length, len(expected)):
-            span = expected[: self.length - base]
+        for base in range(0, length, len(expected)):
+            span = expected[: length - base]
             for offset in range(0, len(span), most):
                 yield base + offset, span[offset : offset + most]
 
-    def compare(self, expected: NDArray[Any], rtol: float = 0, atol: float = 0) -> float:
-        """Every element, on the host."""
-        pieces, errors = list(self._pieces(expected)), [0.0]
+    def compare(self, expected: NDArray[Any], rtol: float = 0, atol: float = 0, repeat: bool = True) -> float:
+        """On the host. A short reference repeats, or else is for the first elements alone."""
+        pieces, errors = list(self._pieces(expected, self.length if repeat else len(expected))), [0.0]
         for batch in (pieces[first : first + PIECES] for first in range(0, len(pieces), PIECES)):
             start = batch[0][0]
             got = self.read(start, sum(len(want) for _, want in batch))
@@ -91,8 +109,7 @@ class DeviceArray:
         """Check the guard and call `check`, unless these very bytes have passed that as `what` earlier in the run."""
 
         def on_host() -> float:
-            if len(self.guard):
-                self.check_guard()
+            self.check_guard()
             return check()
 
         if self.nbytes <= GUARD_BYTES or (self.nbytes + len(self.guard)) % 16 or not self._fingerprint_can_fail():

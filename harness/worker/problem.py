@@ -9,21 +9,29 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from harness.backends.protocol import Launch
-from harness.declare.benchmark import Array, Carried, Input, Partials, Scalar, Updated
+from harness.declare.arguments import Carried, Input, Partials, Scalar
 from harness.declare.ref import Ref
 from harness.declare.userfile import blaming
 from harness.declare.values import Values
 from harness.errors import Failure, InputError, Unsupported, WrongResult
-from harness.runs.records import Call, Side
+from harness.runs.records import Call, Given, Side, Texture
 from harness.worker.arrays import DeviceArray
 from harness.worker.compare import compare
+from harness.worker.image import DeviceImage
 from harness.worker.rig import Rig
+from harness.worker.scratch import folder
 
 # Launches of a memory-bound kernel rotate over copies of its arrays until they span this much.
 PAST_CACHE = 2**29
 MOST_COPIES = 8
+
+VARIES = (
+    "{} differs between two launches on this driver ({}). If that is by design, as with atomic sums, give it `rtol` or "
+    "`atol`, or declare it Scratch. If not, look for a race, or for a read of memory that was never set"
+)
 
 Arrays = dict[str, DeviceArray]
 
@@ -40,6 +48,7 @@ class Problem:
         self.rig, self.ref, self.size, self.benchmark = rig, ref, size, ref.benchmark
         with self.blaming():
             self.values = Values(self.benchmark, size, rig.options.seed)
+        self.recorded = {r.name: r.digest for r in ref.recordings if r.backend == rig.side.backend}
         side, each, arguments = rig.side, sum(self.benchmark.buffers(size)) or 1, self.benchmark.arguments
         carried = any(isinstance(argument, Carried) for argument in arguments.values())
         rotate = rotate and self.benchmark.peak == "memory" and not carried
@@ -64,13 +73,23 @@ class Problem:
         except InputError as error:
             raise Failure(str(error)) from None
 
+    def recording(self, name: str) -> NDArray[Any]:
+        return np.memmap(folder() / self.recorded[name], self.values.dtype(name).base, "r")
+
+    def _array(self, name: str, mark: int) -> DeviceArray:
+        b, size = self.benchmark, self.size
+        if form := b.image_format(name, size):
+            return DeviceImage(self.rig, name, form, mark)
+        guarded = b.guarded(self.rig.side.backend, name, size)
+        return DeviceArray(self.rig, name, self.values.dtype(name).base, b.length(name, size), mark, guarded=guarded)
+
     def _allocate(self, shared: Arrays) -> Arrays:
         arrays = dict(shared)
         for mark, (name, argument) in enumerate(self.benchmark.arguments.items()):
-            if isinstance(argument, Array) and name not in shared:
-                arrays[name] = DeviceArray(self.rig, name, argument.dtype, argument.length(self.size), mark)
+            if name in self.benchmark.arrays and name not in shared:
+                arrays[name] = self._array(name, mark)
                 if isinstance(argument, Input | Carried):
-                    arrays[name].fill(self.values.given[name])
+                    arrays[name].fill(self.values.given(name))
         return arrays
 
     def bind(self, calls: Sequence[Call]) -> list["Bound"]:
@@ -82,22 +101,27 @@ class Problem:
         ]
 
     def _launch(self, call: Call, arrays: Arrays) -> Launch:
-        kernel = self.rig.build(self.benchmark.sources[self.rig.side.backend], call.entry, call.defines)
+        kernel = self.rig.build(self.benchmark.sources[self.rig.side.backend], call.entry, call.defines, call.options)
         if math.prod(call.group_size) > kernel.max_group_size:
             raise Unsupported(f"as compiled, the kernel allows work-groups of at most {kernel.max_group_size}")
-        declared = self.benchmark.arguments
-        args: list[Any] = []
-        for name in call.arguments:
-            if not isinstance(name, str):
-                args.append(np.frombuffer(bytes.fromhex(name[1]), name[0])[0])
-            elif isinstance(declared[name], Scalar):
-                args.append(self.values.given[name][0])
-            else:
-                if name not in arrays:  # Partials, which take their length from the first stage that has them
-                    mark = list(declared).index(name)
-                    arrays[name] = DeviceArray(self.rig, name, declared[name].dtype, math.prod(call.groups), mark)
-                args.append(arrays[name].buffer)
-        return self.rig.device.bind(kernel, call.groups, call.group_size, args)
+        args = [self._argument(given, call, arrays) for given in call.arguments]
+        return self.rig.device.bind(kernel, call.groups, call.group_size, args, call.offset)
+
+    def _argument(self, given: Given, call: Call, arrays: Arrays) -> Any:
+        if isinstance(given, tuple):
+            return np.frombuffer(bytes.fromhex(given[1]), given[0])[0]
+        if isinstance(given, Texture):
+            image = arrays[given.name]
+            assert isinstance(image, DeviceImage)
+            return image.argument(given.sampler)
+        if not isinstance(given, str):
+            return given
+        if isinstance(self.benchmark.arguments[given], Scalar):
+            return self.values.scalar(given)
+        if given not in arrays:  # Partials, which take their length from the first stage that has them
+            mark = list(self.benchmark.arguments).index(given)
+            arrays[given] = DeviceArray(self.rig, given, self.values.dtype(given), math.prod(call.groups), mark)
+        return arrays[given].argument()
 
 
 @dataclass
@@ -112,10 +136,11 @@ class Bound:
         problem = self.problem
         problem.launched += 1
         for name, array in self.arrays.items():
-            argument = problem.benchmark.arguments[name]
-            if isinstance(argument, Updated):
-                array.fill(problem.values.given[name])
-            elif not isinstance(argument, Input | Carried):
+            if isinstance(problem.benchmark.arguments[name], Input | Carried):
+                continue
+            if name in problem.values.starts:
+                array.fill(problem.values.given(name))
+            else:
                 array.poison()
         problem.rig.device.finish()
 
@@ -124,7 +149,9 @@ class Bound:
         for name, array in self.arrays.items():
             argument = problem.benchmark.arguments[name]
             what = problem.ref.key, problem.size, problem.launched if isinstance(argument, Carried) else 0
-            if name in problem.values.references:
+            if name in problem.recorded:
+                errors.append(array.verify((what, problem.recorded[name]), partial(self._as_recorded, array)))
+            elif name in problem.values.references:
                 errors.append(array.verify(what, partial(self._compare, array)))
             elif inputs and isinstance(argument, Input):
                 array.verify(what, partial(self._unchanged, array))
@@ -139,14 +166,28 @@ class Bound:
         if isinstance(problem.benchmark.arguments[name], Partials):
             total = np.atleast_1d(array.read().sum(dtype=array.dtype))
             return compare(f"the sum of {name}", total, expected, *problem.values.tolerances(name))
-        return array.compare(expected, *problem.values.tolerances(name))
+        try:
+            return array.compare(expected, *problem.values.tolerances(name), repeat=not problem.values.is_partial(name))
+        except WrongResult as wrong:
+            if name in problem.benchmark.recorded:
+                raise WrongResult(f"{wrong}, as recorded in the declaration") from None
+            raise
+
+    def _as_recorded(self, array: DeviceArray) -> float:
+        problem, name = self.problem, array.name
+        try:
+            return array.compare(problem.recording(name), *problem.values.tolerances(name))
+        except WrongResult as wrong:
+            either = "two launches or configurations" if problem.benchmark.space else "two launches"
+            raise WrongResult(VARIES.format(name, wrong).replace("two launches", either, 1)) from None
 
     def _unchanged(self, array: DeviceArray) -> float:
-        given = self.problem.values.given[array.name]
+        given = self.problem.values.given(array.name)
         try:
-            array.compare(given)
-            # Equal values can differ in their bits, as the two zeros do.
-            bits = DeviceArray(array.rig, f"the bytes of {array.name}", np.uint8, array.nbytes, buffer=array.buffer)
-            return bits.compare(np.ascontiguousarray(given).view(np.uint8))
+            try:
+                return array.as_bytes().compare(np.ascontiguousarray(given).view(np.uint8))
+            except WrongResult:
+                array.compare(given)  # names the element, unless only bits differ, as those of the two zeros do
+                raise
         except WrongResult as wrong:
             raise WrongResult(f"it changed an Input (declare it Updated if that is meant): {wrong}") from None

@@ -44,8 +44,8 @@ class Rig:
     def timer(self) -> Timer:
         return Timer(self.device, self.builtin("gate", "gate"))
 
-    def build(self, source: str, entry: str, defines: Mapping[str, object]) -> Kernel:
-        options = build_options(self.side.backend, self.options.math, defines)
+    def build(self, source: str, entry: str, defines: Mapping[str, object], own: Sequence[str] | None = None) -> Kernel:
+        options = build_options(self.side.backend, self.options.math, defines, own)
         key = (source, entry, *options)
         if key not in self.kernels:
             try:
@@ -62,8 +62,9 @@ class Rig:
         """Of the most demanding stage. Kept for the whole run, since a build from the driver's cache has no log."""
         source, found = benchmark.sources[self.side.backend], []
         for call in calls:
-            key = self.side.backend, self.side.locator, source, call.entry, call.defines
-            stored = once(key, lambda: msgspec.json.encode(self.build(source, call.entry, call.defines).resources()))  # noqa: B023
+            what = source, call.entry, call.defines, call.options
+            key = self.side.backend, self.side.locator, *what
+            stored = once(key, lambda: msgspec.json.encode(self.build(*what).resources()))  # noqa: B023
             found.append(msgspec.json.decode(stored, type=dict[str, int | str]))
         merged = {name: max(one[name] for one in found if name in one) for name in found[0]}
         binaries = dict.fromkeys(one["binary"] for one in found)

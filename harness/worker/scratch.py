@@ -10,9 +10,13 @@ from harness.files import save
 SCRATCH = "GPU_HARNESS_SCRATCH"
 
 
+def folder() -> Path:
+    return Path(os.environ[SCRATCH])
+
+
 def once(key: object, compute: Callable[[], bytes]) -> bytes:
     """Compute in the first worker that asks, and reuse in the others."""
-    path = Path(os.environ[SCRATCH]) / hashlib.sha256(repr(key).encode()).hexdigest()
+    path = folder() / hashlib.sha256(repr(key).encode()).hexdigest()
     if not path.exists():
         save(path, compute())
     return path.read_bytes()

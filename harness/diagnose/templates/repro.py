@@ -4,13 +4,14 @@ Exit codes: 0 fine; 1 a wrong result or a driver's error; 2 the driver that it w
 """
 
 import argparse
+import ast
 import json
 import math
 import shutil
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import product
 from pathlib import Path
@@ -40,20 +41,37 @@ class OpenCL:
         self.queue = self.cl.CommandQueue(self.cl.Context([self.devices[index]]), properties=properties)
         self.finish = self.queue.finish
 
-    def upload(self, array: Any) -> Any:
-        buffer = self.cl.Buffer(self.queue.context, self.cl.mem_flags.READ_WRITE, array.nbytes)
-        self.cl.enqueue_copy(self.queue, buffer, array)
-        return buffer
+    def upload(self, raw: Any, image: Any = None) -> Any:
+        cl, context = self.cl, self.queue.context
+        flags = cl.mem_flags.COPY_HOST_PTR | (
+            cl.mem_flags.READ_WRITE if not image or image["writable"] else cl.mem_flags.READ_ONLY
+        )
+        if not image:
+            return cl.Buffer(context, flags, hostbuf=raw)
+        kind, bits = image["dtype"][0], 8 * int(image["dtype"][1])
+        names = {"i": "SNORM", "u": "UNORM"} if image["normalized"] else {"i": "SIGNED", "u": "UNSIGNED"}
+        name = {16: "HALF_FLOAT", 32: "FLOAT"}[bits] if kind == "f" else f"{names[kind]}_INT{bits}"
+        pixel = cl.ImageFormat(getattr(cl.channel_order, image["order"]), getattr(cl.channel_type, name))
+        return cl.create_image(context, flags, pixel, (image["width"], image["height"]), hostbuf=raw)
 
-    def download(self, buffer: Any) -> Any:
-        array = np.empty(buffer.size, np.uint8)
-        self.cl.enqueue_copy(self.queue, array, buffer)
-        return array
+    def download(self, memory: Any, raw: Any, image: Any = None) -> Any:
+        where = {"origin": (0, 0), "region": (image["width"], image["height"])} if image else {}
+        self.cl.enqueue_copy(self.queue, raw, memory, **where)
+        return raw
 
-    def build(self, stem: str, entry: str, options: list[str], groups: list[int], size: list[int]) -> Any:
-        program = self.cl.Program(self.queue.context, (HERE / f"{stem}.cl").read_text("utf-8")).build(options)
-        kernel, items = self.cl.Kernel(program, entry), tuple(a * b for a, b in zip(groups, size, strict=True))
-        return lambda args: kernel(self.queue, items, tuple(size), *args)
+    def special(self, given: Any, memory: dict[str, Any], images: dict[str, Any]) -> Any:
+        cl = self.cl
+        if given["type"] == "LocalBytes":
+            return cl.LocalMemory(given["count"])
+        modes = getattr(cl.addressing_mode, given["address"].upper()), getattr(cl.filter_mode, given["filter"].upper())
+        return cl.Sampler(self.queue.context, given["normalized"], *modes)
+
+    def build(self, stage: dict[str, Any]) -> Any:
+        source = (HERE / f"{stage['source']}.cl").read_text("utf-8")
+        kernel = self.cl.Kernel(self.cl.Program(self.queue.context, source).build(stage["options"]), stage["entry"])
+        size, offset = tuple(stage["group_size"]) or None, stage.get("offset")
+        items = tuple(map(int, np.multiply(stage["groups"], size or 1)))
+        return lambda args: kernel(self.queue, items, size, *args, global_offset=offset and tuple(offset))
 
     def seconds(self, gate: Launch, launches: list[Launch]) -> float:
         gate()
@@ -72,15 +90,51 @@ class Cuda:
             driver = subprocess.getoutput("nvidia-smi --query-gpu=driver_version --format=csv,noheader").split()[0]
         names = [runtime.getDeviceProperties(i)["name"].decode() for i in range(runtime.getDeviceCount())]
         self.cupy, self.names = cupy, [(name, f"CUDA {level}", driver) for name in names]
-        self.upload, self.download, self.finish = cupy.asarray, cupy.asnumpy, runtime.deviceSynchronize
+        self.finish = runtime.deviceSynchronize
 
     def open(self, index: int, profiled: bool) -> None:
         self.cupy.cuda.Device(index).use()
 
-    def build(self, stem: str, entry: str, options: list[str], groups: list[int], size: list[int]) -> Any:
-        options = [option for option in options if option != "--ftz=true"]  # CuPy adds it
-        kernel = self.cupy.RawKernel((HERE / f"{stem}.cu").read_text("utf-8"), entry, tuple(options))
-        return lambda args: kernel(tuple(groups), tuple(size), tuple(args))
+    def upload(self, raw: Any, image: Any = None) -> Any:
+        if not image:
+            return self.cupy.asarray(raw)
+        texture, bits = self.cupy.cuda.texture, [8 * int(image["dtype"][1])] * image["channels"] + [0] * 3
+        pixel = texture.ChannelFormatDescriptor(*bits[:4], "iuf".index(image["dtype"][0]))
+        array = texture.CUDAarray(pixel, image["width"], image["height"], 0, 2 if image["writable"] else 0)
+        array.copy_from(raw.view(image["dtype"]).reshape(image["height"], -1))
+        return array
+
+    def download(self, memory: Any, raw: Any, image: Any = None) -> Any:
+        if not image:
+            return memory.get()
+        memory.copy_to(raw.view(image["dtype"]).reshape(image["height"], -1))
+        self.finish()
+        return raw
+
+    def special(self, given: Any, memory: dict[str, Any], images: dict[str, Any]) -> Any:
+        """A texture, or with no sampler a surface."""
+        texture, name, sampler = self.cupy.cuda.texture, given["name"], given["sampler"]
+        resource = texture.ResourceDescriptor(0, cuArr=memory[name])
+        if not sampler:
+            return texture.SurfaceObject(resource)
+        address = {"repeat": 0, "mirrored_repeat": 2, "clamp": 3}.get(sampler["address"], 1)
+        modes = [address] * 2, int(sampler["filter"] == "linear"), int(images[name]["normalized"])
+        return texture.TextureObject(
+            resource, texture.TextureDescriptor(*modes, normalizedCoords=sampler["normalized"])
+        )
+
+    def build(self, stage: dict[str, Any]) -> Any:
+        """Not as a RawKernel, which would add options."""
+        cupy, entry, source = self.cupy, stage["entry"], (HERE / f"{stage['source']}.cu").read_text("utf-8")
+        usual = cupy._core.core.assemble_cupy_compiler_options(()) if "#include" in source else ()
+        options = (*stage["options"], *(option for option in usual if option.startswith("-I")))
+        binary, names = cupy.cuda.compiler.compile_using_nvrtc(source, options, name_expressions=[entry])
+        (module := cupy.cuda.Module()).load(binary)
+        kernel, shared = module.get_function(names[entry]), sum(map(local_bytes, stage["arguments"]))
+        if shared > 2**15:
+            cupy.cuda.driver.funcSetAttribute(kernel.ptr, 8, shared)  # its most dynamic shared memory
+        grid = tuple(stage["groups"]), tuple(stage["group_size"])
+        return lambda args: kernel(*grid, tuple(np.uint64(0) if arg is None else arg for arg in args), shared)
 
     def seconds(self, gate: Launch, launches: list[Launch]) -> float:
         events = [self.cupy.cuda.Event() for _ in [gate, *launches]]
@@ -91,72 +145,105 @@ class Cuda:
         return float(self.cupy.cuda.get_elapsed_time(events[0], events[-1])) / 1e3
 
 
-def initial(case: dict[str, Any], data: Any) -> dict[str, Any]:
-    """Each array's bytes. Stored blocks repeat to the full length, outputs start poisoned, and a guard zone follows."""
-    arrays = {}
-    for index, a in enumerate(case["arguments"]):
-        if a["kind"] != "Scalar":
-            nbytes = a["length"] * np.dtype(a["dtype"]).itemsize + GUARD
-            arrays[a["name"]] = raw = np.full(-(-nbytes // 4), POISON + index % 64, np.uint32).view(np.uint8)[:nbytes]
-            if (given := data.get(f"given {a['name']}")) is not None:
-                raw[:-GUARD].view(a["dtype"])[:] = np.resize(given, a["length"])
-    return arrays
+def local_bytes(given: Any) -> int:
+    return int(given.get("count", 0)) if isinstance(given, dict) else 0
+
+
+def helper(source: str, entry: str) -> dict[str, Any]:
+    return {"source": source, "entry": entry, "options": [], "groups": [1], "group_size": [1], "arguments": []}
+
+
+def initial(index: int, a: dict[str, Any], data: Any) -> Any:
+    """An array's bytes. A stored block repeats to the full length, an output starts poisoned, and a guard follows."""
+    a["dtype"] = np.lib.format.descr_to_dtype(ast.literal_eval(a["dtype"]))
+    a["nbytes"] = a["length"] * a["dtype"].itemsize
+    nbytes = a["nbytes"] + (GUARD if a.get("guarded", True) and "image" not in a else 0)
+    raw = np.full(-(-nbytes // 4), POISON + index % 64, np.uint32).view(np.uint8)[:nbytes]
+    if (given := data.get(f"given {a['name']}")) is not None:
+        raw[: a["nbytes"]] = np.resize(given.view(np.uint8), a["nbytes"])
+    return raw
+
+
+def columns(array: Any, path: str = "") -> Iterator[tuple[str, Any]]:
+    """Each number of a struct, over all the elements."""
+    if array.ndim == 1 and not array.dtype.names:
+        yield path, array
+    for part in range(array.shape[1]) if array.ndim > 1 else array.dtype.names or ():
+        yield from columns(
+            *((array[:, part], f"{path}[{part}]") if array.ndim > 1 else (array[part], f"{path}.{part}"))
+        )
 
 
 def fault(a: dict[str, Any], data: Any, before: Any, raw: Any, launches: int) -> str:
-    name, (rtol, atol) = a["name"], a["tolerances"]
-    if not np.array_equal(raw[-GUARD:], before[-GUARD:]):
+    name, end = a["name"], a["nbytes"]
+    if not np.array_equal(raw[end:], before[end:]):
         return f"wrote past the end of {name}"
     if a["kind"] in ("Input", "Scratch"):
         return "" if a["kind"] == "Scratch" or np.array_equal(raw, before) else f"it changed the input {name}"
-    got = raw[:-GUARD].view(a["dtype"])
-    got = got.sum(dtype=got.dtype, keepdims=True) if a["kind"] == "Partials" else got
-    want = np.resize(data.get(f"expected {name} after {launches}", data[f"expected {name}"]), len(got))
-    right = np.isclose(got, want, rtol, atol) if rtol or atol else got == want
-    # Poison is no NaN that the kernel gave.
-    written = (raw != before)[:-GUARD].reshape(len(got), -1).any(axis=1) if a["kind"] == "Output" else True
-    right |= np.isnan(got) & np.isnan(want) & written
-    at = right.argmin()
-    found = f"is {got[at]}" if np.broadcast_to(written, len(got))[at] else "was never written"
-    return "" if right.all() else f"{name}[{at}] {found}, expected {want[at]}"
+    found = raw[:end].view(a["dtype"])
+    # With nothing recorded yet, the first launch is what the others are held to.
+    wanted = data.get(f"expected {name} after {launches}", data.setdefault(f"expected {name}", found))
+    found = found.sum(dtype=found.dtype, keepdims=True) if a["kind"] == "Partials" else found
+    count = len(wanted) if a["partial"] else len(found)
+    unchecked = np.resize(data.get(f"unchecked {name}", False), count)
+    sides = found[:count], np.resize(wanted, count), before[:end].view(a["dtype"])[:count]
+    for (path, got), (_, want), (_, start) in zip(*map(columns, sides), strict=True):
+        rtol, atol = (0, 0) if path and got.dtype.kind not in "fc" else a["tolerances"]
+        right = unchecked | (np.isclose(got, want, rtol, atol) if rtol or atol else got == want)
+        # Poison is no NaN that the kernel gave.
+        bits = f"V{got.itemsize}"
+        untouched = (got.view(bits) == start.view(bits)) & (a["kind"] == "Output")
+        right |= np.isnan(got) & np.isnan(want) & (~untouched | (want.astype(got.dtype).view(bits) == got.view(bits)))
+        if not right.all():
+            at = right.argmin()
+            return (
+                f"{name}[{at}]{path} {'was never written' if untouched[at] else f'is {got[at]}'}, expected {want[at]}"
+            )
+    return ""
 
 
 def kernel(api: OpenCL | Cuda, case: dict[str, Any]) -> tuple[float, str]:
     """Each launch starts from the declared state and is checked. It waits behind a gate kernel, so that launch
     overhead is not timed. The first of each batch only leads in."""
-    data = dict(np.load(HERE / case["data"]))
-    arrays, times = initial(case, data), list[float]()
-    built = [api.build("kernel", s["entry"], s["options"], s["groups"], s["group_size"]) for s in case["stages"]]
+    data, times = dict(np.load(HERE / case["data"])), list[float]()
+    declared = {a["name"]: a for a in case["arguments"]}
+    arrays = {a["name"]: initial(index, a, data) for index, a in enumerate(case["arguments"]) if "length" in a}
+    images = {name: declared[name].get("image") for name in arrays}
+    built = [api.build(stage) for stage in case["stages"]]
     steps = np.uint32(2**17 * len(built))
-    gate = partial(api.build("gate", "gate", [], [1], [1]), [api.upload(np.zeros(4, np.uint8)), steps])
+    gate = partial(api.build(helper("gate", "gate")), [api.upload(np.zeros(4, np.uint8)), steps])
 
-    def bound(buffers: dict[str, Any]) -> list[Launch]:
-        named = {name.removeprefix("given "): value[0] for name, value in data.items()} | buffers
-        given = [
-            [
-                named[a] if isinstance(a, str) else np.frombuffer(bytes.fromhex(a[1]), a[0])[0]
-                for a in stage["arguments"]
-            ]
-            for stage in case["stages"]
-        ]
-        return [partial(launch, args) for launch, args in zip(built, given, strict=True)]
+    def argument(given: Any, memory: dict[str, Any]) -> Any:
+        if isinstance(given, dict):
+            return api.special(given, memory, images)
+        if given is None or (isinstance(given, str) and given in memory):
+            return memory.get(given or "")
+        value = data[f"given {given}"] if isinstance(given, str) else np.frombuffer(bytes.fromhex(given[1]), given[0])
+        return value[0] if len(value) == 1 and value.dtype.kind != "V" else value.view(f"V{value.nbytes}")
 
-    carried = {a["name"]: api.upload(arrays[a["name"]]) for a in case["arguments"] if a["kind"] == "Carried"}
+    def bound(memory: dict[str, Any]) -> list[Launch]:
+        given = [[a for a in s["arguments"] if isinstance(api, OpenCL) or not local_bytes(a)] for s in case["stages"]]
+        return [partial(launch, [argument(a, memory) for a in args]) for launch, args in zip(built, given, strict=True)]
+
+    carried = {
+        name: api.upload(raw, images[name]) for name, raw in arrays.items() if declared[name]["kind"] == "Carried"
+    }
     deadline = time.monotonic() + 3
     while len(times) < 16 and (len(times) < 3 or carried or time.monotonic() < deadline):
         count = 1 if carried else max(2, case["copies"])
-        copies = [{name: api.upload(raw) for name, raw in arrays.items()} | carried for _ in range(count)]
-        times += [api.seconds(gate, bound(buffers)) for buffers in copies][0 if carried else 1 :]
-        for buffers, a in product(copies, [a for a in case["arguments"] if a["name"] in arrays]):
-            if wrong := fault(a, data, arrays[a["name"]], api.download(buffers[a["name"]]), len(times)):
+        copies = [{name: api.upload(raw, images[name]) for name, raw in arrays.items()} | carried for _ in range(count)]
+        times += [api.seconds(gate, bound(memory)) for memory in copies][0 if carried else 1 :]
+        for memory, (name, raw) in product(copies, arrays.items()):
+            after = api.download(memory[name], np.empty_like(raw), images[name])
+            if wrong := fault(declared[name], data, raw, after, len(times)):
                 return math.nan, wrong
-        del copies, buffers
+        del copies, memory
     return float(np.median(times)), ""
 
 
 def round_trip(api: OpenCL | Cuda, case: dict[str, Any]) -> tuple[float, str]:
     """Host call to completion. The arguments are set on each call here, which costs a few microseconds."""
-    launch, log = api.build("clock", "stamp", [], [1], [1]), api.upload(np.zeros(8, np.uint8))
+    launch, log = api.build(helper("clock", "stamp")), api.upload(np.zeros(8, np.uint8))
     args, times = [log, np.uint32(0)], []
     for _ in range(1000):
         if case["idle"]:
@@ -165,7 +252,7 @@ def round_trip(api: OpenCL | Cuda, case: dict[str, Any]) -> tuple[float, str]:
         launch(args)
         api.finish()
         times.append(time.perf_counter() - started)
-    ran = api.download(log).view(np.uint64)[0]
+    ran = api.download(log, np.empty(8, np.uint8)).view(np.uint64)[0]
     return float(np.median(times)), "" if ran == 1000 else f"{ran} of 1000 launches ran"
 
 
@@ -197,11 +284,12 @@ def main() -> int:
             seconds, wrong = (round_trip if "idle" in case else kernel)(api, case)
         except Exception as error:  # the driver's, such as a build that fails
             seconds, wrong = math.nan, f"{type(error).__name__}: {error}"
-        per_second = {"us": 1e6, "ns": 1e9}.get(case["unit"], math.nan)
-        value = case["work"] / seconds / 1e9 if math.isnan(per_second) else seconds / case["work"] * per_second
+        value = seconds / case["work"] * case["scale"]
+        value = case["work"] / seconds / case["scale"] if case["unit"].endswith("/s") else value
+        result = "as recorded" if any(a.get("recorded") for a in case.get("arguments", ())) else "verified"
         print(f"{case['title']}, on {', '.join(api.names[index])}")
         print(f"  expected: {case['expected']}\n  observed: {case['observed']}")
-        print(f"  now:      {f'WRONG: {wrong}' if wrong else f'{value:.5g} ' + case['unit'] + ', result verified'}")
+        print(f"  now:      {f'WRONG: {wrong}' if wrong else f'{value:.5g} ' + case['unit'] + f', result {result}'}")
         codes.add(int(bool(wrong)))
     return min(codes - {0}, default=0)
 

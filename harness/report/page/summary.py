@@ -14,7 +14,7 @@ from harness.errors import FAILED
 from harness.report.console import number
 from harness.report.page.timelines import spells_of
 from harness.report.terminal.verdicts import change
-from harness.runs.figure import UNVERIFIED, Figure
+from harness.runs.figure import RECORDED, UNVERIFIED, Figure
 
 OUTCOMES: dict[Word, str] = {
     "faster": "CUDA is faster in {}",
@@ -83,7 +83,7 @@ def _trouble(subjects: Sequence[Subject], skipped: bool) -> Iterator[Finding]:
         problems = list(findings.problems(s.run, s.card, s.figures))
         points = [f"{status}: {line}" for status, line in problems if (status == "skipped") == skipped]
         if not skipped:
-            points += [*findings.cautions(s.figures), *s.card.warnings]
+            points += [*findings.cautions(s.figures, but=RECORDED), *s.card.warnings]
         if points:
             yield Finding(s.name, s.when, points, any(status in FAILED for status, _ in problems) and not skipped)
 
@@ -101,7 +101,11 @@ def _observations(subjects: Sequence[Subject]) -> Iterator[Finding]:
         for s, figures in fullest(subjects, benchmark):
             points[s.name] += map(str, break_evens(figures))
     seen = {s.name: found for s in subjects if (found := list(findings.observations(s.figures)))}
-    for name in dict.fromkeys(s.name for s in subjects):
+    for name, own in grouped(subjects, lambda s: s.name).items():
+        if recorded := [f for s in own for f in s.figures if f.ok and f.recorded]:
+            points[name].append(
+                f"{RECORDED}, which shows only that the output did not change: {findings.listed(recorded)}"
+            )
         if found := points[name] + seen.get(name, []):
             yield Finding(name, "", found)
 

@@ -13,7 +13,7 @@ from harness.analysis.table import figures_of
 from harness.report.console import new_table, number, out, plain, say
 from harness.report.terminal.soak import show_soak
 from harness.runs.figure import Figure
-from harness.runs.records import APIS, NAMES, Card, Soak
+from harness.runs.records import APIS, NAMES, OWN_MATH, Card, Soak
 from harness.runs.store import Run
 from harness.sizes import format_size
 
@@ -53,7 +53,7 @@ def _print(headings: list[str], lines: list[list[Text]]) -> None:
 
 
 def _rates(found: list[Pair]) -> None:
-    for chosen in grouped(found, lambda pair: pair.first.unit.replace("GOP", "GFLOP")).values():
+    for chosen in grouped(found, lambda pair: pair.first.unit.replace("GOP/s", "GFLOP/s")).values():
         lines = []
         for pair in chosen:
             f = pair.first
@@ -161,7 +161,8 @@ def show_run(run: Run) -> None:
         say()
     facts = [f"Run {header.id}", header.options.label and f'"{header.options.label}"']
     if most := max((f.rounds for f in figures), default=0):
-        facts += [f"{header.options.math} math"]
+        modes = {f.math for f in figures if f.math} or {header.options.math}
+        facts += [" or ".join("the kernels' own options" if m == OWN_MATH else f"{m} math" for m in sorted(modes))]
         facts += [f"medians of up to {most} processes with 95% intervals" if most > 1 else "one round: no intervals"]
     say(", ".join(filter(None, facts)) + ".", "dim")
     if most == 1 and any(len(card.sides) > 1 for card in header.cards):

@@ -86,7 +86,7 @@ def _ours(rig: Rig, t: Transform, ref: Ref, choices: list[list[Call]]) -> Implem
     planning = time.perf_counter() - started
     bound.reset()
     planning += by_clock([*bound.launches, rig.device.finish])
-    upload = partial(rig.device.write, bound.arrays["signal"].buffer, problem.values.given["signal"])
+    upload = partial(rig.device.write, bound.arrays["signal"].buffer, problem.values.given("signal"))
     return Implementation([*lead_in, bound], upload, bound.arrays["restored" if t.real else "spectrum"].read, planning)
 
 

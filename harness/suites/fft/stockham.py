@@ -7,7 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from harness.declare.benchmark import Argument, Benchmark, Grid, Input, Output, Scratch, Stage
+from harness.declare.arguments import Argument, Input, Output, Scratch
+from harness.declare.benchmark import Benchmark
+from harness.declare.launch import Grid, Stage
 from harness.declare.sources import builtin
 from harness.runs.records import Config
 from harness.suites.fft import reference

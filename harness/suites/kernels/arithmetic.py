@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from harness.declare.benchmark import Benchmark, Input, Output, Scalar
+from harness.declare.arguments import Input, Output, Scalar
+from harness.declare.benchmark import Benchmark
 from harness.runs.records import About
 from harness.suites.kernels.common import PERIOD, pair, random_words, whole_warps
 

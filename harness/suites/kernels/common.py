@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from harness.declare.benchmark import Benchmark, Grid
+from harness.declare.benchmark import Benchmark
+from harness.declare.launch import Grid
 from harness.declare.sources import builtin
 from harness.runs.records import Config
 

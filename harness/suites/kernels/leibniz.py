@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from harness.declare.benchmark import Benchmark, Grid, Output, Scalar
+from harness.declare.arguments import Output, Scalar
+from harness.declare.benchmark import Benchmark
+from harness.declare.launch import Grid
 from harness.runs.records import About
 from harness.suites.kernels.common import GROUP_SIZES, pair
 

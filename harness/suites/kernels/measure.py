@@ -1,7 +1,5 @@
 """One round of a kernel pair, in a worker."""
 
-import zlib
-
 from msgspec.structs import replace
 
 from harness.declare.ref import Ref
@@ -26,6 +24,5 @@ def measure(rig: Rig, rows: list[Measurement], ref: Ref, calls: list[Call]) -> l
     rig.device.finish()
     footprint = problem.footprint if problem.benchmark.peak == "memory" else 0
     if ref.path:
-        checksum = zlib.crc32(repr([zlib.crc32(given.data) for given in problem.values.given.values()]).encode())
-        row = replace(row, data=f"seed {rig.options.seed} {checksum:08x}")
+        row = replace(row, data=f"seed {rig.options.seed} {problem.values.checksum()}")
     return [replace(row, footprint=footprint, resources=rig.resources(problem.benchmark, calls), sensors=sensors)]

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from harness.declare.benchmark import Grid, Input, Output, Partials, Scalar
+from harness.declare.arguments import Input, Output, Partials, Scalar
+from harness.declare.launch import Grid
 from harness.runs.records import Config
 from harness.suites.kernels.common import (
     GROUP_SIZES,

@@ -5,7 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from harness.declare.benchmark import Benchmark, Carried, Grid, Input, Scalar
+from harness.declare.arguments import Carried, Input, Scalar
+from harness.declare.benchmark import Benchmark
+from harness.declare.launch import Grid
 from harness.runs.records import About
 from harness.sizes import format_bytes
 from harness.suites.kernels.arithmetic import chains

@@ -77,7 +77,7 @@ def _scenario(
     problem = Problem(rig, built_in("vector_add"), FRESH_SIZE)
     [adding] = problem.bind(problem.benchmark.calls(rig.side.backend, FRESH_SIZE, {"WG": 64, "VEC": 4, "GRAIN": 1}))
     [launch] = adding.launches
-    inputs = [(adding.arrays[name].buffer, np.resize(problem.values.given[name], FRESH_SIZE)) for name in "ab"]
+    inputs = [(adding.arrays[name].buffer, np.resize(problem.values.given(name), FRESH_SIZE)) for name in "ab"]
     adding.reset()
 
     def write() -> None:

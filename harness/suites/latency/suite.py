@@ -9,7 +9,7 @@ from harness.lanes.bench import Bench
 from harness.runs.records import APIS, HOST_CLOCK, About, Api, Case, Measurement, Options
 from harness.suites.latency import measure
 from harness.suites.latency.measure import FRESH, FRESH_SIZE, IDLE, IDLE_SECONDS, INTERVALS
-from harness.suites.suite import Step, Suite
+from harness.suites.suite import Recorded, Step, Suite
 
 LAUNCHES = 1000
 SLOW_LAUNCHES = 300  # after idle and on fresh buffers, over all rounds
@@ -95,7 +95,7 @@ class Latency(Suite):
                 )
 
     def reproduce(
-        self, case: Case, row: Measurement, options: Options, files: dict[str, bytes]
+        self, case: Case, row: Measurement, options: Options, files: dict[str, bytes], recorded: Recorded
     ) -> dict[str, Any] | None:
         if row.metric != "round_trip" or row.variant == FRESH or row.backend == "cpu":
             return None

@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from harness.declare.benchmark import Benchmark, Input, Output, Scalar
+from harness.declare.arguments import Input, Output, Scalar
+from harness.declare.benchmark import Benchmark
 from harness.suites.kernels.common import PERIOD, STREAM_SPACE, pair
 
 SIZES = tuple(4**power for power in range(4, 13))

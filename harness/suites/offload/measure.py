@@ -20,7 +20,7 @@ BUDGET = Budget(0.03, 3, 50)
 
 
 def _arrays(values: Values) -> list[NDArray[np.float32]]:
-    return [np.resize(block, values.size) for block in (values.given["a"], values.given["b"], values.expected("c"))]
+    return [np.resize(block, values.size) for block in (values.given("a"), values.given("b"), values.expected("c"))]
 
 
 def measure(rig: Rig, rows: list[Measurement], ref: Ref, calls: list[Call]) -> list[Measurement]:

@@ -38,7 +38,7 @@ def more_groups(share):
                 group, f"({group} < {groups}u ? {group} : {group} - {groups}u)"
             )
             kernel, more = rig.build(source, call.entry, call.defines), (round(groups * (1 + share)),)
-            with patch.object(rig.device, "bind", lambda _, __, size, args: bind(kernel, more, size, args)):
+            with patch.object(rig.device, "bind", lambda _, __, *rest: bind(kernel, more, *rest)):
                 return super().bind(calls)
 
     kernels.Problem = Slowed

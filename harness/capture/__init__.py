@@ -1,0 +1,1 @@
+"""`capture`: a program's own OpenCL kernels as declarations, by way of Intel's OpenCL Intercept Layer."""
