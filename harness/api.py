@@ -41,6 +41,8 @@ def run(
 
     Bad input raises InputError. A failed figure is a row whose `status` is not "ok". `attrs["path"]` is the run file.
     """
+    if not all(isinstance(name, str | PathLike | Benchmark) for name in names):
+        raise InputError("run takes names, paths and Benchmarks, each as an argument of its own: run(*benchmarks)")
     make_options(options)  # refuses before anything is written
     given = [as_file(name, Path(out)) if isinstance(name, Benchmark) else name for name in names]
     stored = run_benchmarks(make_options({"names": given, **options}), Path(out))

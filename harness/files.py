@@ -1,5 +1,6 @@
 """Reading and writing files, with a message for each way in which it can fail."""
 
+import re
 import secrets
 import shutil
 from collections.abc import Iterable, Iterator
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 
 LARGEST_FILE = 256 * 2**20
 ROOM_NEEDED = 16 * 2**20
+ENCODED = re.compile(r"\.(txt|[ct]sv|json|mtx|npz|gz|zip|h5|mat|pkl|pt|png|jpe?g|bmp|tiff?|p[gp]m|exr|wav)")
 
 
 @contextmanager
@@ -79,8 +81,11 @@ def read_array(path: Path, dtype: "np.dtype[Any]") -> "NDArray[Any]":
     """A .npy file, or any other as raw elements of `dtype`. It is mapped, not read."""
     import numpy as np
 
+    suffix = path.suffix.lower()
+    if ENCODED.fullmatch(suffix):
+        raise InputError(f"cannot read {path}: it is neither .npy nor raw elements, so load it in `data` yourself")
     try:
-        found: NDArray[Any] = np.load(path, "r") if path.suffix == ".npy" else np.memmap(path, dtype, "r")
+        found: NDArray[Any] = np.load(path, "r") if suffix == ".npy" else np.memmap(path, dtype, "r")
     except (OSError, ValueError, EOFError) as error:
         raise InputError(f"cannot read {path} as {dtype}: {getattr(error, 'strerror', error)}") from None
     return found

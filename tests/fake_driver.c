@@ -96,7 +96,7 @@ cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint 
     cl_ulong local;
     REAL(kernel)->clGetKernelInfo(kernel, CL_KERNEL_FUNCTION_NAME, sizeof name, name, NULL);
     REAL(kernel)->clGetKernelWorkGroupInfo(kernel, NULL, CL_KERNEL_LOCAL_MEM_SIZE, sizeof local, &local, NULL);
-    forbid(group[0] > 128 || items[0] >> 32 || local > 32 << 10, "room for this launch");
+    forbid((group && group[0] > 128) || items[0] >> 32 || local > 32 << 10, "room for this launch");
     /* These report success and run nothing: every launch of `axpy`, or only its fourth. */
     static int launches;
     if (!strcmp(name, "axpy") && (fault("norun") || (fault("fourth") && ++launches == 4)))

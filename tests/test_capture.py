@@ -10,7 +10,8 @@ import pytest
 from conftest import ROOT
 from stored import invoke
 
-from harness.capture.types import layout, preprocessed
+from harness.capture.preprocess import preprocessed
+from harness.declare.layout import layout
 from harness.declare.userfile import load_file
 
 APP = ROOT / "tests/data/capture"
@@ -53,7 +54,7 @@ def test_a_dump_converts_runs_and_finds_a_faulty_driver(dump, cpu, fake_driver):
     assert [(row["benchmark"], row["status"], row["recorded"]) for row in cpu.rows()] == [(n, "ok", "1") for n in KEPT]
     faulty = {"LD_PRELOAD": fake_driver(), "FAULT": "norun"}
     said = cpu("check", cpu.newest(), "--budget", 0, "--benchmark", "axpy", code=1, **faulty)
-    assert "broken: OpenCL axpy 60: wrong: y[4] is" in said
+    assert "broken: OpenCL axpy 60: wrong: it left y as before" in said
 
 
 def test_the_declaration_has_the_programs_own_launch_and_types(dump):
@@ -78,6 +79,18 @@ def test_types_come_from_the_driver_or_else_are_bytes(dump):
     assert "give it a dtype to allow for rounding" in Path("out/drift.py").read_text()
 
 
+def test_a_value_that_marks_most_elements_does_not_widen_the_tolerance(dump):
+    [after] = launch("axpy").glob("Post/*Arg_2*")
+    np.where(np.arange(64) < 56, np.finfo("f4").max, np.arange(64) / 50).astype("f4").tofile(after)
+    capture(dump, "--kernel", "axpy")
+    assert load_file(Path("out/axpy.py").resolve())[0].arguments["y"].atol < 1e-3
+
+
+def test_a_header_that_is_not_found_is_named(dump):
+    shutil.rmtree("include")
+    assert "app.h was not found" in capture(dump)
+
+
 def test_kernels_are_chosen_by_name_and_the_size_is_capped(dump):
     assert "drift: left out, as its 512 B would take the capture past --max-size" in capture(
         dump, "--kernel", "*r*", "--kernel", "axpy", "--max-size", "1KiB"
@@ -100,6 +113,8 @@ def test_of_several_launches_the_first_is_kept_and_other_options_are_another_ker
     ("file", "content", "reason"),
     [
         ("worksizes.txt", "60\n", "its dump is damaged"),
+        ("Argument0.bin", "ab", "its dump is damaged"),
+        ("Argument1.bin", "", "its dump is damaged"),
         ("worksizes.txt", "60\n16\n0\n", "not all of one size"),
         ("SVM_Arg_Offset_1.txt", "16\n", "shared virtual memory"),
         ("Post/*Arg_2*", "short", "incomplete"),
@@ -174,7 +189,7 @@ def test_types_are_laid_out_as_opencl_c_does(name, size, offsets):
         typedef float4 real4;
         #endif
         struct inner { uchar a; /* b is aligned */ int b; };
-        typedef struct { short n; struct inner two[COUNT]; real4 v; } Outer;
+        typedef struct{ short n; struct inner two[COUNT]; real4 v; } Outer;
         typedef union { int i; float f; } Either;
         typedef struct __attribute__((packed)) { char c; int i; } Packed;
     """

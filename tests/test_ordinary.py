@@ -146,7 +146,8 @@ def test_an_object_with_its_source_inline_runs_and_is_checked_later(cli):
     )
     table = harness.run(triple, backend="opencl", quick=True, out=cli.folder / "results")
     assert list(table.status) == ["ok"]
-    assert "1 rough" in cli("check", table.attrs["path"], "--budget", 0, "--threshold", 1000, code=3)
+    (cli.folder / "results").rename(cli.folder / "moved")
+    assert "1 rough" in cli("check", "moved", "--budget", 0, "--threshold", 1000, code=3)
     with pytest.raises(InputError, match="`unit` must be"):
         harness.run(replace(triple, unit="ms"), out=cli.folder / "other")
     assert not (cli.folder / "other").exists()
@@ -176,6 +177,15 @@ def image(pixel, **how):
         ("shift", image((np.uint8, 4), order="RG"), {}, "one of RGBA, BGRA"),
         ("shift", image((np.uint8, 4), shape=24), {}, r"\(height, width\)"),
         ("shift", {"sampler": Sampler("wrap")}, {}, "`address` is one of"),
+        (
+            "move",
+            {"rules": Scalar([("step", "f4"), ("wall", "i2")])},
+            {},
+            "takes `Rules rules`, which is .*'itemsize': 8",
+        ),
+        ("shift", image((np.uint8, 4), shape=(32, 24)), {}, r"the shape \(24, 32, 4\) for 'in', of 32 x 24"),
+        ("shift", image((np.int8, 4)), {}, "values for 'in' that int8 cannot hold"),
+        ("row_sums", {"values": Input(np.float64, None)}, {}, "which is .*float32.*, but 'values' is"),
         ("halve", {}, {"sizes": [64]}, "has the fixed size 64"),
         ("row_sums", {"sums": Output(np.float32, None, recorded=True)}, {}, "give it a length"),
         ("row_sums", {"sums": Output(np.float32)}, {}, "or declare it `recorded=True`"),
@@ -199,12 +209,26 @@ def test_a_data_file_gives_the_same_array_however_it_was_saved(tmp_path, how):
     assert Values(b, 32, 1).given("x").tobytes() == x.tobytes()
 
 
-@pytest.mark.parametrize(("name", "content"), [("x.bin", b"12345"), ("x.bin", b""), ("x.npy", b"1,2,3"), ("y", None)])
+@pytest.mark.parametrize(
+    ("name", "content"), [("x.bin", b"12345"), ("x.bin", b""), ("x.NPY", b"1,2,3"), ("x.txt", b"1 2\n"), ("y", None)]
+)
 def test_a_data_file_that_does_not_fit_is_named(tmp_path, name, content):
     if content is not None:
         (tmp_path / name).write_bytes(content)
     with pytest.raises(InputError, match=f"cannot read .*{name}"):
         Values(with_data(ORDINARY["halve"], x=lambda _: tmp_path / name), 32, 1)
+
+
+def test_a_structs_fields_go_by_name_and_a_mask_by_whole_structs():
+    move = ORDINARY["move"]
+    before, after = move.dataset(300)["particles"]
+    turned = with_data(move, particles=lambda _: (before[["hits", "alive", "position"]], after))
+    assert Values(turned, 300, 1).given("particles").tobytes() == Values(move, 300, 1).given("particles").tobytes()
+    masked = np.ma.array(after, mask=np.arange(300) > 7)
+    assert Values(with_data(move, particles=lambda _: (before, masked)), 300, 1).expected("particles").recordmask[8]
+    masked.mask["hits"] = True
+    with pytest.raises(InputError, match="must cover whole structs"):
+        Values(with_data(move, particles=lambda _: (before, masked)), 300, 1).expected("particles")
 
 
 def test_each_folder_has_its_own_neighbours_and_fleet_sends_what_was_read(tmp_path):
@@ -213,6 +237,11 @@ def test_each_folder_has_its_own_neighbours_and_fleet_sends_what_was_read(tmp_pa
         module = tmp_path / name / "row_starts.py"
         module.write_text(module.read_text().replace("(lengths, rows)])", f"(lengths, {rows})])"))
         (tmp_path / name / "setup.py").write_text("raise SystemExit('this is no declaration')")
+        declaration = tmp_path / name / "ordinary.py"
+        late = declaration.read_text().replace(
+            "def rows(n, rng):", "def rows(n, rng):\n    from row_starts import row_starts"
+        )
+        declaration.write_text(late.replace("from row_starts import row_starts\n", "", 1))
     forget()
     lengths = [load_file(tmp_path / name / "ordinary.py")[-1].length("starts", 100) for name in "ab"]
     assert lengths == [101, 51]

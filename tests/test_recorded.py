@@ -16,7 +16,7 @@ from harness import Benchmark, Grid, Output, Scratch, Updated
 from harness.analysis.gate import judge
 from harness.analysis.verdict import Rules
 from harness.declare.ref import Ref
-from harness.errors import WrongResult
+from harness.errors import Failure, WrongResult
 from harness.runs import recordings
 from harness.runs.records import Blob, Case
 from harness.runs.store import Run, read_run
@@ -40,6 +40,11 @@ def declared(body, out, cuda_body=None, data=None):
     )
 
 
+def floats(body, out, data=None):
+    b = declared(body, out, data=data)
+    return replace(b, opencl=b.opencl.replace("int *", "float *"), cuda=b.cuda.replace("int *", "float *"))
+
+
 def recorded(rig, b):
     ref = Ref(lambda _: b, (np.random.default_rng().random(),))
     return replace(ref, recordings=record(rig, ref, 16, b.calls(rig.side.backend, 16, {})))
@@ -61,8 +66,8 @@ def test_the_output_is_kept_and_timed_launches_are_held_to_it(rig):
 @pytest.mark.parametrize(
     ("body", "out", "data", "message"),
     [
-        ("if (i != 3) out[i] = i;", WHOLE, None, r"does not write all of out.*out\[3\].*partial=True"),
-        ("out[i] += i;", WHOLE, None, "or reads it first"),
+        ("if (i != 3) out[i] = i;", WHOLE, None, r"did not write all of out.*out\[3\].*partial=True"),
+        ("out[i] += i;", WHOLE, None, "or read it first"),
         ("", replace(WHOLE, partial=True), None, "left out as before"),
         ("out[i] = i;", IN_PLACE, {"out": np.arange(16)}, "left out as before"),
         ("out[i] = i;", WHOLE, {"out": np.ones(16)}, r"out\[0\] is 0, expected 1, as recorded in the declaration"),
@@ -76,10 +81,10 @@ def test_what_would_make_a_recording_worthless_is_wrong(rig, body, out, data, me
 
 def test_a_recording_may_have_gaps_which_must_stay(rig):
     out = Output(np.float32, recorded=True, partial=True, rtol=1e-6)
-    ref = recorded(rig, declared("if (i % 2) out[i] = 1 << 30;", out))
+    ref = recorded(rig, floats("if (i % 2) out[i] = 2;", out))
     assert one_round(rig, ref, 16).samples
     with pytest.raises(WrongResult, match=r"out\[0\] is 2.0, expected unwritten"):
-        one_round(rig, replace(ref, find=lambda _: declared("out[i] = 1 << 30;", out)), 16)
+        one_round(rig, replace(ref, find=lambda _: floats("out[i] = 2;", out)), 16)
 
 
 def test_an_output_that_varies_is_pointed_out_with_what_to_do(rig):
@@ -97,6 +102,17 @@ def test_an_output_that_varies_is_pointed_out_with_what_to_do(rig):
     with pytest.raises(WrongResult, match=r"out differs between two launches.*give it `rtol` or `atol`.*Scratch"):
         recorded(rig, counting(WHOLE))
     assert recorded(rig, counting(replace(WHOLE, rtol=0.01))).recordings
+
+
+def test_nothing_but_nan_is_no_recording(rig):
+    with pytest.raises(WrongResult, match="all of out is NaN"):
+        recorded(rig, floats("out[i] = sqrt(-1.0f - i);", Output(np.float32, recorded=True)))
+
+
+def test_data_that_is_not_seeded_is_not_taken_for_a_race(rig):
+    b = declared("out[i] *= 2;", IN_PLACE, data=lambda n, rng: {"out": np.random.default_rng().integers(999, size=n)})
+    with pytest.raises(Failure, match="other values in each process"):
+        one_round(rig, recorded(rig, b), 16)
 
 
 def test_scratch_starts_from_its_data(rig):
@@ -190,9 +206,16 @@ def test_only_like_recordings_are_compared_and_by_the_candidates_tolerance(runs,
     assert row.outcome == outcome and reason in row.reason
 
 
+@pytest.mark.parametrize(("own_changes", "outcome"), [(False, "incomparable"), (True, "broken")])
+def test_an_output_that_follows_an_edit_is_not_blamed_on_the_driver(runs, own_changes, outcome):
+    _, old, new, _ = runs
+    records = [structs.replace(r, hashes={"opencl": "edited"}) if isinstance(r, Case) else r for r in new.records]
+    [row] = judge(old, Run(new.path, new.header, records), Rules(own_changes=own_changes)).rows
+    assert row.outcome == outcome and "the kernel's source changed" in row.reason
+
+
 def test_a_large_output_lies_beside_the_run_and_damage_is_no_wrong_result(runs, tmp_path, monkeypatch):
     _, old, new, _ = runs
-    monkeypatch.setattr(recordings, "LARGEST_INSIDE", 400)
     [recording] = new.all(Case)[0].recordings
     (tmp_path / recording.digest).write_bytes(recordings.content(new, recording))
     monkeypatch.setattr(recordings, "LARGEST_INSIDE", 399)

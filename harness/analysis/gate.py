@@ -14,6 +14,7 @@ from harness.analysis.table import figures_of
 from harness.analysis.verdict import Judged, Outcome, Rules, judge_speed
 from harness.errors import FAILED
 from harness.runs.figure import Figure
+from harness.runs.recordings import outside
 from harness.runs.records import Card, Options, Trial, format_config
 from harness.runs.store import Run
 
@@ -80,10 +81,13 @@ def _judge(
 ) -> Judged:
     # A failure outweighs a figure, and a figure by the same method one by another.
     new = min(same, key=lambda f: (f.status not in FAILED, not f.ok, f.method != old.method))
-    fault = changed_output(past.figures[old], old, candidate, new) if new.ok and new.recorded else None
+    ways = unlike(new, old)
+    # An output that follows the user's own edit says nothing of the driver.
+    edited = "math" in ways or (ways.keys() & {"source", "launch"} and not rules.own_changes)
+    fault = changed_output(past.figures[old], old, candidate, new) if new.ok and new.recorded and not edited else None
     if not new.ok or fault:
         outcome, reason = fault or ("broken", f"{new.status}: {new.reason}")
-        own = [why for way, why in unlike(new, old).items() if way in ("source", "launch", "work")]
+        own = [why for way, why in ways.items() if way in ("source", "launch", "work")]
         return Judged(past.card, old, new, outcome, "; ".join([reason, *own]))
     if new.skipped and not old.skipped:
         return Judged(past.card, old, new, "broken", f"skipped in a round: {new.skipped}")
@@ -194,6 +198,8 @@ def judge(baseline: Run, candidate: Run, rules: Rules, pool: Sequence[Run] = ())
     if pool:
         most = max(past.pooled for past in before)
         check.notes.append(f"the baseline pools {most} runs at most for each figure, the latest {baseline.path}")
+    if lost := [path for path in outside(baseline) if not path.exists()]:
+        check.warnings.append(f"{lost[0]} is missing: the folder `recorded` must stay beside the baseline")
     if baseline.header.id == header.id:
         check.warnings.append("the baseline and the candidate are the same run")
     if not same_host(baseline.header.where, header.where):

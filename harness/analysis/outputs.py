@@ -29,7 +29,8 @@ def changed_output(before: Run, old: Figure, now: Run, new: Figure) -> tuple[Out
             if was.digest != later.digest and (
                 found := first_difference(later, content(now, later), content(before, was))
             ):
-                return "broken", f"wrong: {found}, as recorded on driver {old.driver}"
+                configs = f" with {old.config}, where this has {new.config}" if old.config != new.config else ""
+                return "broken", f"wrong: {found}, as recorded on driver {old.driver}{configs}"
         except InputError as error:
             return "incomparable", str(error)
     return None

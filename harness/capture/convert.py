@@ -14,6 +14,7 @@ from harness.analysis.subjects import grouped
 from harness.capture.declaration import Place, write_declaration
 from harness.capture.dump import Launch, build_of, entry_of, launches_in, read_launch
 from harness.capture.program import run_program
+from harness.declare.sources import without_comments
 from harness.errors import InputError
 from harness.files import prepare_folder, writing
 from harness.runs.records import Options
@@ -57,7 +58,9 @@ class Capture:
             raise
         self.written.append(name)
         self.room -= nbytes
-        return f"{path}, {format_bytes(nbytes)}"
+        lost = dict.fromkeys(re.findall(r'(?m)^\s*#\s*include\s*"(.+?)"', without_comments(launch.source)))
+        headers = f"; {', '.join(lost)} was not found: if it is needed, put it in {self.out / name}" if lost else ""
+        return f"{path}, {format_bytes(nbytes)}{headers}"
 
     def _convert(self, dump: Path, place: Place, dropped: Container[Path] = ()) -> list[str]:
         """Of each distinct kernel, the first launch that can be replayed. Returns the names of all the kernels."""

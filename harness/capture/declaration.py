@@ -11,6 +11,7 @@ import numpy as np
 
 from harness.capture.dump import Captured, Launch, Memory, Value
 from harness.files import read_array, save
+from harness.worker.compare import columns
 
 # What a sound driver's rounding may move, by a float's bytes.
 RTOL = {2: 1e-2, 4: 1e-4, 8: 1e-10}
@@ -24,26 +25,28 @@ def _spelt(dtype: np.dtype[Any]) -> str:
     return f"({base}, {dtype.shape[0]})" if dtype.shape else base
 
 
-def _floats(array: np.ndarray[Any, Any]) -> list[np.ndarray[Any, Any]]:
-    if array.dtype.names:
-        return [part for name in array.dtype.names for part in _floats(array[name])]
-    return [array.ravel()] if array.dtype.kind == "f" else []
-
-
 def _tolerances(memory: Memory) -> str:
-    """A value near zero may be a difference of typical ones, so it gets their tolerance."""
+    """A value near zero may be a difference of typical ones, so it gets their tolerance.
+
+    Each distinct value counts once, as one such as FLT_MAX may only mark what was not reached.
+    """
     assert memory.after
     if memory.dtype is None or (memory.image and memory.image.normalized):
         return "" if memory.dtype is None else ", atol=1"
-    files = (read_array(file, memory.dtype.base) for file in (memory.before, memory.after))
-    before, after = (_floats(array[:: len(array) // SAMPLE | 1].copy()) for array in files)
+    files = (
+        read_array(file, memory.dtype.base).reshape(-1, *memory.dtype.shape) for file in (memory.before, memory.after)
+    )
+    samples = (array[:: len(array) // SAMPLE | 1].copy() for array in files)
+    before, after = ([part for _, part in columns(sample) if part.dtype.kind == "f"] for sample in samples)
     if not after:
         return ""
     rtol = max(RTOL[part.itemsize] for part in after)
     written = [
         np.abs(new[(new != old) & (new != 0) & np.isfinite(new)]) for old, new in zip(before, after, strict=True)
     ]
-    typical = min((float(np.median(part.astype(float))) for part in written if len(part)), default=0)
+    typical = min(
+        (float(np.quantile(np.unique(part), 0.5, method="lower")) for part in written if len(part)), default=0
+    )
     return f", rtol={rtol:g}, atol={rtol * typical:.1e}"
 
 

@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from harness.capture.types import layout, preprocessed
+from harness.capture.preprocess import preprocessed
 from harness.declare.arguments import Image
 from harness.declare.launch import Grid
+from harness.declare.layout import type_of
 from harness.declare.sources import LONGEST, expand, signatures, split_options
 from harness.errors import InputError
 from harness.files import read_array, read_bytes
@@ -24,6 +25,7 @@ ORDERS |= {0x10B8: "INTENSITY", 0x10B9: "LUMINANCE"}
 NORMALIZED = {0x10D0: "i1", 0x10D1: "i2", 0x10D2: "u1", 0x10D3: "u2"}
 CHANNELS = NORMALIZED | dict(enumerate(("i1", "i2", "i4", "u1", "u2", "u4", "f2", "f4"), 0x10D7))
 SVM = "it uses shared virtual memory"
+DAMAGED = "its dump is damaged"
 SVM_ALIGNMENT = 128
 
 
@@ -127,9 +129,10 @@ def _memory(folder: Path, index: int, before: Path, dtype: np.dtype[Any] | None)
 
 def _argument(folder: Path, index: int, declared: str, parameter: str, code: str) -> Captured:
     """`declared` is the type by the driver, and `parameter` is as the source has it. Either may be unknown."""
-    declared = declared or re.sub(r"\w+$", "", parameter)
-    found, value = layout(declared.replace("*", " "), code), folder / f"Argument{index}.bin"
-    dtype, pointer = found and found[0], "*" in declared + parameter
+    dtype, value = type_of(f"{declared} x" if declared else parameter, code), folder / f"Argument{index}.bin"
+    pointer = bool({*"*["} & {*declared, *parameter})
+    if value.exists() and not value.stat().st_size:
+        raise InputError(DAMAGED)
     local, known = _text(folder / f"Local{index}.txt"), bool(re.search(r"\b(__)?(global|constant)\b", parameter))
     # The layer notes a null pointer as local memory, and may keep what an earlier kernel had in this place.
     if re.search(r"\b(__)?local\b", parameter) or (local and not known and not value.exists()):
@@ -143,6 +146,8 @@ def _argument(folder: Path, index: int, declared: str, parameter: str, code: str
             return _memory(folder, index, before, dtype)
     if pointer or re.search(r"\b(image\w+_t|pipe|queue_t)\b", declared + " " + parameter) or not value.exists():
         raise InputError(f"argument {index} was not dumped: it is shared virtual memory, or the host may not read it")
+    if dtype is not None and not dtype.names and dtype.itemsize != value.stat().st_size:
+        raise InputError(DAMAGED)
     return Value(dtype if dtype is not None and dtype.itemsize == value.stat().st_size else None, value)
 
 
@@ -168,7 +173,7 @@ def read_launch(folder: Path) -> Launch:
     """Raises InputError with the reason why it cannot be replayed."""
     entry, text, given = build_of(folder)
     if not text.strip():
-        raise InputError("it was loaded as a binary, without source (if the program caches its kernels, clear that)")
+        raise InputError("it was loaded as a binary or linked, so it has no source (clear any cache of kernels)")
     options, folders = split_options(given)
     source = expand(text, Path("kernel.cl"), list(map(Path, folders))) if re.search(r"#\s*include", text) else text
     code = preprocessed(source, options)
@@ -180,12 +185,12 @@ def read_launch(folder: Path) -> Launch:
         launch = Launch(entry, source, options, _grid(folder), {}, [], {})
         found = [_argument(folder, index, types[index], parameters[index], code) for index in range(count)]
     except ValueError:
-        raise InputError("its dump is damaged") from None
+        raise InputError(DAMAGED) from None
     arrays = {index: a for index, a in enumerate(found) if isinstance(a, Memory)}
     if _holds_pointers(folder, {index: memory for index, memory in arrays.items() if not memory.image}):
         raise InputError(SVM)
     if not any(memory.after for memory in arrays.values()):
-        raise InputError("its launch changed no array, so a replay could not be checked")
+        raise InputError("its launch changed no array (CLI_CaptureReplayMinEnqueue=N captures a later one)")
     first: dict[object, str] = {}
     for index, name in enumerate(_names(parameters)):
         name = first.setdefault(allocation(arrays[index].before) if index in arrays else index, name)

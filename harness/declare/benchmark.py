@@ -155,10 +155,10 @@ class Benchmark:
             return math.prod(self.ask(array.image.shape, size)) * lanes(array.dtype)
         if array.length is not None:
             return self.ask(array.length, size) * lanes(array.dtype)
-        if (value := self.dataset(size).get(name)) is None:
-            raise InputError(f"{name!r} is to be as long as its data, but has none; give it a length")
+        if (value := self.dataset(size).get(name)) is None or callable(value):
+            raise InputError(f"{name!r} is to be as long as its data, but has no array; give it a length")
         value = value[0] if isinstance(value, tuple) and type(array) not in (Input, Output) else value
-        found: NDArray[Any] = self.loaded(name, value() if callable(value) else value)
+        found: NDArray[Any] = self.loaded(name, value)
         return np.size(found) if isinstance(found, np.ndarray) else np.asarray(found, np.dtype(array.dtype).base).size
 
     def buffers(self, size: int) -> list[int]:

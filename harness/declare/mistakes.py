@@ -12,7 +12,8 @@ import numpy as np
 from harness.declare.arguments import Argument, Array, Carried, Image, Local, Output, Partials, Scalar, lanes
 from harness.declare.benchmark import Benchmark
 from harness.declare.launch import Grid, Stage
-from harness.declare.sources import C_TYPES, signatures
+from harness.declare.layout import C_TYPES, type_of
+from harness.declare.sources import signatures, without_comments
 from harness.errors import InputError
 from harness.runs.records import APIS, CHANNEL_ORDERS, PEAKS, TIME_UNITS, UNIT, About, Api, LocalBytes, Sampler
 from harness.sizes import format_size
@@ -130,6 +131,20 @@ def _fits(api: Api, parameter: str, argument: Argument) -> bool:
     return declared.itemsize == dtype.itemsize and (declared.itemsize <= 2 or dtype.kind in ("f" if is_float else "iu"))
 
 
+def _laid_out(wanted: np.dtype[Any] | None, argument: Argument, recorded: bool) -> bool:
+    """An array of one plain type may stand for another, unless no reference would show that as a mistake."""
+    if wanted is None or not isinstance(argument, Scalar | Array):
+        return True
+    dtype = np.dtype(argument.dtype)
+    if wanted.names and dtype.kind == "V" and dtype.base != np.uint8:
+        return dtype.itemsize == wanted.itemsize
+    if wanted.names or dtype.names or not recorded or dtype.base == np.uint8:
+        return True
+    return wanted.base.str[1:].replace("u", "i") == np.zeros(1, dtype).real.dtype.str[1:].replace("u", "i").replace(
+        "b", "i"
+    )
+
+
 def _check_stage(b: Benchmark, stage: Stage) -> None:
     for given in stage.arguments:
         known = given in b.arguments if isinstance(given, str) else isinstance(given, np.number | np.void | Local)
@@ -147,6 +162,11 @@ def _check_stage(b: Benchmark, stage: Stage) -> None:
                 what = f"{type(a).__name__}({np.dtype(a.dtype)})" if a and not isinstance(a, Sampler) else a
                 what = f"{what}, an image" if getattr(a, "image", None) else what
                 require(_fits(api, parameter, a), f"{kernel} takes `{parameter}`, but {given!r} is {what}")
+                wanted = type_of(parameter, without_comments(source)) if api == "opencl" else None
+                require(
+                    _laid_out(wanted, a, bool(b.recorded)),
+                    f"{kernel} takes `{parameter}`, which is {wanted!r}, but {given!r} is {what}",
+                )
 
 
 def _check_grid(field: str, grid: Grid, size: int, partials: bool) -> None:

@@ -18,9 +18,11 @@ SUFFIXES: dict[Api, str] = {"cuda": "cu", "opencl": "cl"}
 LONGEST = 16 * 2**20
 INCLUDE = re.compile(r'\s*#\s*include\s*(?:"(.+?)"|<(.+?)>)')
 ONCE = re.compile(r"\s*#\s*pragma\s+once\b")
+_HOST_HEADER = re.compile(
+    r'(?m)^[ \t]*#[ \t]*include[ \t]*[<"](cuda(_runtime(_api)?)?\.h|device_launch_parameters\.h'
+    r'|(assert|math|stdio|stdlib)\.h|c(assert|math|stdio|stdlib))[>"]'
+)
 _STRING_OR_COMMENT = re.compile(r'"(?:\\.|[^"\\\n])*"|//.*|/\*[\s\S]*?\*/')
-C_TYPES = {"char": "i1", "short": "i2", "int": "i4", "long": "i8", "half": "f2", "float": "f4", "double": "f8"}
-C_TYPES |= {"uchar": "u1", "ushort": "u2", "uint": "u4", "ulong": "u8", "size_t": "u8"}
 
 
 @dataclass(frozen=True)
@@ -73,6 +75,11 @@ def expand(text: str, path: Path, folders: Sequence[Path], including: tuple[Path
         if whole.count(f"#ifndef {guard}") == 1:
             whole = re.sub(rf".*{guard}\n", "", whole)
     return whole
+
+
+def compilable(api: Api, source: str) -> str:
+    """NVRTC has built in what device code takes from the host's headers, and cannot read those themselves."""
+    return _HOST_HEADER.sub("", source) if api == "cuda" else source
 
 
 def split_options(given: str | Sequence[str]) -> tuple[list[str], list[str]]:

@@ -26,8 +26,7 @@ sys.path += [folder for folder in {folders!r} if folder not in sys.path]
 benchmark = pickle.loads(Path(__file__).with_suffix(".pickle").read_bytes())
 """
 
-_neighbours: set[str] = set()  # the modules that the last declaration imported from beside it
-_added: list[str] = []  # the folders that we put in sys.path, the last declaration's first
+_folders: list[str] = []  # those of declarations that we put in sys.path, the one in use first
 
 
 @contextmanager
@@ -45,27 +44,29 @@ def blaming(path: Path) -> Iterator[None]:
         raise InputError(f"{place}: {type(error).__name__}: {error}") from error
 
 
-def _run(path: Path) -> list[object]:
-    """The file's top-level values. Its neighbours are imported afresh, as another folder may have their names."""
-    for name in _neighbours:
-        sys.modules.pop(name, None)
-    sys.path[:] = [folder for folder in sys.path if folder not in _added]
-    _added[:] = [folder for folder in dict.fromkeys([str(path.parent), *_added]) if folder not in sys.path]
-    sys.path += _added  # last, so that a file there cannot stand in for a library
-    before = set(sys.modules)
-    try:
-        return list(runpy.run_path(str(path)).values())
-    finally:
-        homes = {name: path.parent / name.split(".")[0] for name in sys.modules.keys() - before}
-        files = {name: str(getattr(sys.modules[name], "__file__", None) or homes[name]) for name in homes}
-        _neighbours.clear()
-        _neighbours.update(name for name, home in homes.items() if files[name].startswith(str(home)))
+def _drop_neighbours() -> None:
+    for name, module in list(sys.modules.items()):
+        file = str(getattr(module, "__dict__", {}).get("__file__"))
+        if any(file.startswith(str(Path(folder, name.split(".")[0]))) for folder in _folders[:1]):
+            del sys.modules[name]
+
+
+def _import_from(folder: str) -> None:
+    """Two declarations may each have a neighbouring module of one name."""
+    if _folders[:1] == [folder] or (folder in sys.path and folder not in _folders):
+        return
+    _drop_neighbours()
+    _folders[:] = dict.fromkeys([folder, *_folders])
+    # Last, so that a file there cannot stand in for a library.
+    sys.path[:] = [*(other for other in sys.path if other not in _folders), *_folders]
 
 
 @cache
 def _declared(path: Path) -> list[Benchmark]:
+    _import_from(str(path.parent))
     with blaming(path):
-        items = (item for value in _run(path) for item in (value if isinstance(value, list | tuple) else [value]))
+        values = runpy.run_path(str(path)).values()
+        items = (item for value in values for item in (value if isinstance(value, list | tuple) else [value]))
         found = [
             replace(b, folder=b.folder or path.parent)
             for b in {id(item): item for item in items if isinstance(item, Benchmark)}.values()
@@ -76,12 +77,16 @@ def _declared(path: Path) -> list[Benchmark]:
     return found
 
 
-forget = _declared.cache_clear
+def forget() -> None:
+    """So that edits are seen."""
+    _declared.cache_clear()
+    _drop_neighbours()
 
 
 def load_file(path: Path) -> list[Benchmark]:
     """Every Benchmark at the top level of the file, alone or in a list. Their files are relative to it."""
     require(path.is_file(), f"{path} does not exist; `gpu-harness new NAME` writes a declaration to start from")
+    _import_from(str(path.parent))
     require(_declared(path), f"{path.name}: it declares no Benchmark")
     return _declared(path)
 
@@ -93,6 +98,12 @@ def declarations(path: Path) -> list[Path]:
     files = [file.resolve() for file in sorted(path.glob("[!.]*.py")) if b"Benchmark" in read_bytes(file)]
     require(found := [file for file in files if _declared(file)], f"the folder {path} has no .py file with a Benchmark")
     return found
+
+
+def moved_with(run: Path, declaration: str) -> list[Path]:
+    """Where `as_file`'s declaration is now, if the folder of its run has moved."""
+    tail = Path(declaration).parts[-3:]
+    return [path for path in [run.parent.joinpath(*tail)] if tail[:1] == ("declared",) and path.is_file()]
 
 
 def as_file(benchmark: Benchmark, out: Path) -> Path:

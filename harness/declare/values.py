@@ -15,9 +15,9 @@ from harness.errors import InputError
 
 def _converted(value: Any, dtype: np.dtype[Any]) -> NDArray[Any]:
     """The padding of a struct is zero, so that the same values are the same bytes."""
-    found = np.asarray(value, dtype)
-    if not dtype.names or isinstance(value, np.memmap):
-        return found.ravel()
+    if not dtype.names or (isinstance(value, np.memmap) and value.dtype == dtype):
+        return np.asarray(value, dtype).ravel()
+    found = np.asarray(value, None if isinstance(value, np.ndarray | np.void) else dtype)
     padded = np.zeros(found.shape, dtype)
     for name in dtype.names:
         padded[name] = found[name]
@@ -62,13 +62,22 @@ class Values:
         return np.dtype(getattr(self.benchmark.arguments[name], "dtype", None))
 
     def _flat(self, name: str, value: Any, dtype: np.dtype[Any], part: bool = False) -> NDArray[Any]:
-        b, value = self.benchmark, self.benchmark.loaded(name, value)
+        b, from_file = self.benchmark, isinstance(value, Path | str)
+        value, image = b.loaded(name, value), b.image_format(name, self.size) if name in b.arrays else None
         length = b.length(name, self.size) if name in b.arrays else lanes(self.dtype(name))
-        if dtype.names and isinstance(value, np.ndarray) and len(value.dtype.names or ()) != len(dtype.names):
+        if dtype.names and isinstance(value, np.ndarray) and {*(value.dtype.names or ())} != {*dtype.names}:
             raise InputError(f"`data` gives {value.dtype} for {name!r}, not structs with the fields {dtype.names}")
         if not dtype.names and np.asarray(value).dtype.kind not in "biufc":
             raise InputError(f"`data` gives no numbers for {name!r}")
+        if image and np.ndim(value) > 1 and np.shape(value)[:2] != (image.height, image.width):
+            raise InputError(
+                f"`data` gives the shape {np.shape(value)} for {name!r}, of {image.height} x {image.width}"
+            )
         found = _converted(value, dtype)
+        # Otherwise a reference, which may be meant to wrap around, would show the mistake.
+        unseen = (from_file or image or b.recorded) and dtype.kind in "iu" and np.asarray(value).dtype != dtype
+        if unseen and not np.array_equal(found, np.ravel(value)):
+            raise InputError(f"`data` gives values for {name!r} that {dtype} cannot hold")
         if found.size != length and not ((part or (b.repeat and name in b.arrays)) and 0 < found.size < length):
             hint = "" if b.fixed or self.size in b.sizes else "; if it has only one size, set `fixed=True`"
             raise InputError(f"`data` gives {found.size} elements for {name!r} at size {self.size}, not {length}{hint}")
@@ -84,7 +93,8 @@ class Values:
         return value.view(f"V{dtype.itemsize}")[0] if dtype.kind == "V" else value[0]
 
     def checksum(self) -> str:
-        each = [zlib.crc32(self.given(name).view(np.uint8).data) for name in self.starts]
+        each: list[object] = [zlib.crc32(self.given(name).view(np.uint8).data) for name in self.starts]
+        each += [repr(form) for name in self.benchmark.arrays if (form := self.benchmark.image_format(name, self.size))]
         return f"{zlib.crc32(repr(each).encode()):08x}"
 
     def expected(self, name: str, launches: int = 1) -> NDArray[Any]:
@@ -102,6 +112,10 @@ class Values:
         if not np.ma.isMaskedArray(reference):
             return flat
         mask = np.broadcast_to(reference.recordmask, reference.shape).ravel()
+        if dtype.names and not np.array_equal(
+            np.ma.MaskedArray(flat, mask).mask, np.ma.getmaskarray(reference).ravel()
+        ):
+            raise InputError(f"the mask of {name!r} must cover whole structs; to leave a field out, make it padding")
         if mask.all():
             raise InputError(f"all of the reference for {name!r} is masked, so nothing could be verified")
         return np.ma.MaskedArray(flat, mask)

@@ -11,6 +11,7 @@ from harness.analysis.card import match_cards
 from harness.analysis.changes import environment
 from harness.analysis.outputs import recordings_of
 from harness.analysis.table import figures_of, find_case, rounds_of
+from harness.declare.userfile import moved_with
 from harness.errors import FAILED, InputError
 from harness.files import save
 from harness.report.console import number
@@ -25,6 +26,8 @@ from harness.suites.suite import Recorded
 def _expected(f: Figure, earlier: Sequence[Figure]) -> str:
     for old in (old for old in earlier if old.slot == f.slot):
         return f"{number(old.value)} {old.unit}, as with driver {old.driver}"
+    if f.recorded:
+        return "the output that this run or its declaration recorded; --baseline takes another run's"
     return "the reference's result" + ("" if math.isnan(f.peak) else f", at up to {number(f.peak)} {f.unit}")
 
 
@@ -80,7 +83,7 @@ def write_repro(run: Run, name: str, baseline: Run | None, out: Path | None, ker
                 continue
             assert m.backend != "cpu"
             suite, side = SUITES[stored.suite], card.sides[m.backend]
-            case = suite.today(stored, kernels)
+            case = suite.today(stored, [*kernels, *moved_with(run.path, stored.path)])
             if case.hashes != stored.hashes and not stored.sources:
                 raise InputError(f"the source of {name} has changed since this run; measure again first")
             case = replace(stored, path=case.path)

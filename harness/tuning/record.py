@@ -11,6 +11,7 @@ from harness.runs.recordings import content, keep
 from harness.runs.records import NAMES, Call, Recording
 from harness.tuning.tuner import extra_seconds
 from harness.worker.compare import first_difference
+from harness.worker.problem import UNSEEDED
 from harness.worker.record import record
 from harness.worker.scratch import SCRATCH
 
@@ -34,6 +35,8 @@ def record_outputs(
     recordings = tuple(recording for own in recorded.values() for recording in own)
     for recording in recordings:
         keep(bench.run, Path(bench.environment[SCRATCH], recording.digest))
+    if len({recording.inputs for recording in recordings}) > 1:
+        return recordings, failures | dict.fromkeys(recorded, Failure(UNSEEDED))
     for first, second in zip(*recorded.values(), strict=True) if len(recorded) == 2 else ():
         if first.digest != second.digest and (
             found := first_difference(second, content(bench.run, second), content(bench.run, first))

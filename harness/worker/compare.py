@@ -25,14 +25,14 @@ def _alike(got: NDArray[Any], want: NDArray[Any]) -> NDArray[np.bool_]:
     return np.asarray((got == want) | (np.isnan(got) & np.isnan(want)))
 
 
-def _columns(array: NDArray[Any], path: str = "") -> Iterator[tuple[str, NDArray[Any]]]:
+def columns(array: NDArray[Any], path: str = "") -> Iterator[tuple[str, NDArray[Any]]]:
     """Each number of a struct, over all the elements. Padding is left out."""
     if array.ndim > 1:
         for place in range(array.shape[1]):
-            yield from _columns(array[:, place], f"{path}[{place}]")
+            yield from columns(array[:, place], f"{path}[{place}]")
     elif array.dtype.names:
         for field in array.dtype.names:
-            yield from _columns(array[field], f"{path}.{field}")
+            yield from columns(array[field], f"{path}.{field}")
     else:
         yield path, array
 
@@ -64,7 +64,7 @@ def compare(name: str, got: NDArray[Any], want: NDArray[Any], rtol: float, atol:
     free, errors = np.bool_(False), [0.0]
     if hasattr(want, "recordmask"):
         free, want = want.recordmask, np.asarray(want)
-    for (path, ours), (_, theirs) in zip(_columns(got), _columns(want), strict=True):
+    for (path, ours), (_, theirs) in zip(columns(got), columns(want), strict=True):
         exact = path and ours.dtype.kind not in "fc"
         right, error = _judge(ours, theirs, 0 if exact else rtol, 0 if exact else atol, free)
         if not right.all():

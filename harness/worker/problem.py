@@ -32,6 +32,7 @@ VARIES = (
     "{} differs between two launches on this driver ({}). If that is by design, as with atomic sums, give it `rtol` or "
     "`atol`, or declare it Scratch. If not, look for a race, or for a read of memory that was never set"
 )
+UNSEEDED = "`data` gives other values in each process, so nothing can be recorded: take random numbers from its `rng`"
 
 Arrays = dict[str, DeviceArray]
 
@@ -73,8 +74,8 @@ class Problem:
         except InputError as error:
             raise Failure(str(error)) from None
 
-    def recording(self, name: str) -> NDArray[Any]:
-        return np.memmap(folder() / self.recorded[name], self.values.dtype(name).base, "r")
+    def recording(self, name: str, digest: str) -> NDArray[Any]:
+        return np.memmap(folder() / digest, self.values.dtype(name).base, "r")
 
     def _array(self, name: str, mark: int) -> DeviceArray:
         b, size = self.benchmark, self.size
@@ -176,8 +177,10 @@ class Bound:
     def _as_recorded(self, array: DeviceArray) -> float:
         problem, name = self.problem, array.name
         try:
-            return array.compare(problem.recording(name), *problem.values.tolerances(name))
+            return array.compare(problem.recording(name, problem.recorded[name]), *problem.values.tolerances(name))
         except WrongResult as wrong:
+            if problem.values.checksum() != problem.ref.recordings[0].inputs:
+                raise Failure(UNSEEDED) from None
             either = "two launches or configurations" if problem.benchmark.space else "two launches"
             raise WrongResult(VARIES.format(name, wrong).replace("two launches", either, 1)) from None
 

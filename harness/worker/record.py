@@ -20,8 +20,8 @@ from harness.worker.rig import STAGING_BYTES, Rig
 from harness.worker.scratch import folder
 
 UNWRITTEN = (
-    "the kernel does not write all of {}, or reads it first ({}). Declare it `partial=True` for the one, "
-    "and Updated for the other"
+    "the kernel did not write all of {}, or read it first (starting from zeros, {}). If that is by design, "
+    "declare it `partial=True` or Updated"
 )
 
 
@@ -62,17 +62,16 @@ def record(rig: Rig, ref: Ref, size: int, calls: list[Call]) -> tuple[Recording,
     workload.reset()
     before = list(map(_digest, arrays))
     _launch(workload)
-    workload.verify(True)  # against any reference that the declaration gives
     digests = list(map(_keep, arrays))
     if digests == before and values.references.keys() <= outputs.keys():
         raise WrongResult(f"it left {', '.join(outputs)} as before, so a recording would not show that it ran")
     inputs = values.checksum()
-    problem.recorded = {array.name: digest for array, digest in zip(arrays, digests, strict=True)}
+    kept = {array.name: digest for array, digest in zip(arrays, digests, strict=True)}
 
     def again(name: str, message: str) -> None:
         workload.arrays[name].collect()
         try:
-            workload.arrays[name].compare(problem.recording(name), *values.tolerances(name))
+            workload.arrays[name].compare(problem.recording(name, kept[name]), *values.tolerances(name))
         except WrongResult as wrong:
             raise WrongResult(message.format(name, wrong)) from None
 
@@ -80,6 +79,7 @@ def record(rig: Rig, ref: Ref, size: int, calls: list[Call]) -> tuple[Recording,
     _launch(workload)
     for name in outputs:
         again(name, VARIES)
+    workload.verify(True)  # against any reference that the declaration gives
     # Poison that is recorded would pass for a result. It shows when the array starts as something else.
     if whole := [name for name, a in outputs.items() if type(a) is Output and not a.partial]:
         workload.reset()
@@ -88,13 +88,16 @@ def record(rig: Rig, ref: Ref, size: int, calls: list[Call]) -> tuple[Recording,
         _launch(workload)
         for name in whole:
             again(name, UNWRITTEN)
+    for name in (name for name in outputs if values.dtype(name).base.kind in "fc"):
+        if np.isnan(np.fmax.reduce(problem.recording(name, kept[name]))):
+            raise WrongResult(f"all of {name} is NaN, so a recording would show nothing; check the inputs")
     return tuple(
         Recording(
             backend=rig.side.backend,
             name=array.name,
             dtype=describe(array.dtype),
             nbytes=array.nbytes,
-            digest=problem.recorded[array.name],
+            digest=kept[array.name],
             inputs=inputs,
             rtol=float(outputs[array.name].rtol),
             atol=float(outputs[array.name].atol),

@@ -15,7 +15,7 @@ from harness.backends import cupti, driver
 from harness.backends.protocol import Buffer, Kernel, build_options
 from harness.backends.sensors import Probe, find_probe
 from harness.declare.benchmark import Benchmark
-from harness.declare.sources import builtin, digest, read_source, with_file_names
+from harness.declare.sources import builtin, compilable, digest, read_source, with_file_names
 from harness.errors import Failure
 from harness.runs.records import Api, Backend, Call, Options, Sensors, Side
 from harness.worker.scratch import once
@@ -49,7 +49,7 @@ class Rig:
         key = (source, entry, *options)
         if key not in self.kernels:
             try:
-                kernel = self.kernels[key] = self.device.compile(source, entry, options)
+                kernel = self.kernels[key] = self.device.compile(compilable(self.side.backend, source), entry, options)
             except Failure as failure:
                 raise Failure(with_file_names(str(failure), source)) from None
             kernel.max_group_size = min(kernel.max_group_size, self.side.max_group_size)

@@ -10,7 +10,7 @@ import numpy as np
 from harness.backends.protocol import build_options
 from harness.declare.arguments import Carried, Partials, Scalar
 from harness.declare.benchmark import Benchmark
-from harness.declare.sources import SUFFIXES, builtin, read_source
+from harness.declare.sources import SUFFIXES, builtin, compilable, read_source
 from harness.declare.values import Values
 from harness.errors import InputError
 from harness.runs.recordings import describe
@@ -67,7 +67,7 @@ def reproduce(
         raise InputError(f"the data of {b.name} has changed since its outputs were recorded; measure again first")
     content = _data(values, recorded)
     data = next((name for name, other in files.items() if other == content), f"data-{len(files)}.npz")
-    source = b.sources[api].encode()
+    source = compilable(api, b.sources[api]).encode()
     stem = "kernel" if files.get(f"kernel.{suffix}", source) == source else f"kernel-{len(files)}"
     files[data], files[f"{stem}.{suffix}"] = content, source
     files[f"gate.{suffix}"] = read_source(builtin("gate", api)).encode()

@@ -1,5 +1,7 @@
 #include <cooperative_groups.h>
+#include <cuda.h>
 #include <cuda_fp16.h>
+#include <stdio.h>
 #include <particle.h>
 #include "particle.h"
 

@@ -1,44 +1,18 @@
 """OpenCL C's types as NumPy's, as far as a kernel's source tells them."""
 
-import io
 import re
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from pcpp import Preprocessor
-
-from harness.declare.sources import C_TYPES
 
 Layout = tuple[np.dtype[Any], int]  # a type, and its alignment
 
+C_TYPES = {"char": "i1", "short": "i2", "int": "i4", "long": "i8", "half": "f2", "float": "f4", "double": "f8"}
+C_TYPES |= {"uchar": "u1", "ushort": "u2", "uint": "u4", "ulong": "u8", "size_t": "u8"}
 _QUALIFIERS = re.compile(r"\b(?:__)?(?:const|volatile|restrict|global|constant|local|private|struct|signed)(?:__)?\b")
-_STRUCT = re.compile(r"\bstruct\s+(\w*)\s*\{([^{}]*)\}\s*(\w*)\s*;")
+_STRUCT = re.compile(r"\bstruct\b\s*(\w*)\s*\{([^{}]*)\}\s*(\w*)\s*;")
 _FIELD = re.compile(r"(\w+)((?:\s*\[\s*\d+\s*\])*)")
 _DEEPEST = 16
-_USUAL = ("__OPENCL_VERSION__ 120", "__OPENCL_C_VERSION__ 120", "__IMAGE_SUPPORT__ 1", "cl_khr_fp64 1")
-
-
-class _Quiet(Preprocessor):  # type: ignore[misc]
-    def on_error(self, *_: object) -> None:
-        """Whether the source compiles is for the driver to say."""
-
-
-def preprocessed(source: str, options: Sequence[str]) -> str:
-    """For reading only. A driver's own macros are guessed, so this is never compiled."""
-    preprocessor, text = _Quiet(), io.StringIO()
-    preprocessor.line_directive = None
-    defines = (
-        option[2:].replace("=", " ", 1) if "=" in option else f"{option[2:]} 1"
-        for option in options
-        if option[:2] == "-D"
-    )
-    lines = [
-        line for line in source.splitlines() if not re.match(r"\s*#\s*(line|include|error|warning|pragma)\b", line)
-    ]
-    preprocessor.parse("\n".join([*(f"#define {define}" for define in (*_USUAL, *defines)), *lines, ""]))
-    preprocessor.write(text)
-    return text.getvalue()
 
 
 def _struct(body: str, code: str, depth: int) -> Layout | None:
@@ -73,8 +47,14 @@ def layout(name: str, code: str, depth: int = 0) -> Layout | None:
         return np.dtype((base, width)) if width > 1 else base, width * base.itemsize
     if depth > _DEEPEST or not name.isidentifier():
         return None
-    for tag, body, alias in _STRUCT.findall(code):
-        if name in (tag, alias):
-            return _struct(body, code, depth)
-    alias = re.search(rf"\btypedef\s+([\w\s]+?)\s+{name}\s*;", code)
-    return layout(alias[1], code, depth + 1) if alias else None
+    bodies = {body for tag, body, alias in _STRUCT.findall(code) if name in (tag, alias)}
+    aliases = set(re.findall(rf"\btypedef\s+([\w\s]+?)\s+{name}\s*;", code))
+    if len(bodies or aliases) != 1:  # with several, the preprocessor decides
+        return None
+    return _struct(bodies.pop(), code, depth) if bodies else layout(aliases.pop(), code, depth + 1)
+
+
+def type_of(parameter: str, code: str) -> np.dtype[Any] | None:
+    """Of a kernel's parameter or, for a pointer, of what it points to."""
+    found = layout(re.sub(r"\w+\s*(\[.*\])?$", "", parameter).replace("*", " "), code)
+    return found[0] if found else None
