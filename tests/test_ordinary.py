@@ -79,6 +79,7 @@ def test_an_ordinary_kernel_passes_and_its_check_can_fail(rig, name, changes, me
 def test_own_options_replace_the_math_mode(rig):
     with pytest.raises(WrongResult, match=r"out\[0\] is 0"):
         measured(rig, replace(ORDINARY["halve"], options=None, include=["headers"]))
+    assert measured(rig, replace(ORDINARY["halve"], options="-Iheaders")).samples
 
 
 @pytest.mark.parametrize("sampler", [Sampler(), Sampler("clamp", "linear", normalized=True)], ids=repr)

@@ -128,6 +128,7 @@ class Cuda:
         cupy, entry, source = self.cupy, stage["entry"], (HERE / f"{stage['source']}.cu").read_text("utf-8")
         usual = cupy._core.core.assemble_cupy_compiler_options(()) if "#include" in source else ()
         options = (*stage["options"], *(option for option in usual if option.startswith("-I")))
+        options += ("--no-cache",) if cupy.cuda.nvrtc.getVersion() >= (12, 9) else ()
         binary, names = cupy.cuda.compiler.compile_using_nvrtc(source, options, name_expressions=[entry])
         (module := cupy.cuda.Module()).load(binary)
         kernel, shared = module.get_function(names[entry]), sum(map(local_bytes, stage["arguments"]))
