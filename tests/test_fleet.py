@@ -33,6 +33,21 @@ if stall.exists():
     while stall.exists():
         time.sleep(0.1)
 """
+LARGE = """
+from pathlib import Path
+from harness import Benchmark, Grid, Output, Scalar
+
+large = Benchmark(
+    name="large",
+    opencl="#ifndef FAULT\\n#define FAULT 0\\n#endif\\n"
+    "kernel void large(global int *out, int step) { out[get_global_id(0)] = step + FAULT; }",
+    arguments={"out": Output("i4", recorded=True), "step": Scalar("i4")},
+    data=lambda n, rng: {"step": int(Path(__file__).with_name("step.txt").read_text())},
+    grid=lambda n, config: Grid(n, None),
+    unit="us",
+    sizes=[2**22 + 64],
+)
+"""
 SMALL = ("--size", "4K", "--quick", "--config", "WG=64,GRAIN=1", "--timeout", 120)
 
 
@@ -175,6 +190,23 @@ def test_baseline_is_replayed_on_the_host_and_gated(cli, cluster, kernel, tmp_pa
     ((_, now),) = host_runs(tmp_path / "results")
     assert not now.all(Trial)
     assert {(m.size, str(m.config)) for m in now.all(Measurement)} == {(measured.size, str(measured.config))}
+
+
+@pytest.mark.slow
+def test_data_files_go_out_and_a_large_recording_comes_back_to_be_held_to(cli, cluster, tmp_path, fake_driver):
+    (tmp_path / "app").mkdir()
+    (tmp_path / "app/large.py").write_text(LARGE)
+    (tmp_path / "app/step.txt").write_text("3")
+    worker = cluster.add(1)
+    cluster.ready()
+    cli("fleet", cluster.address, "app", "--quick", "--device", "cpu", "--patience", 120, "--out", "before")
+    assert len(list((tmp_path / "before/recorded").iterdir())) == 1
+    worker.kill()
+    worker.wait()
+    cluster.add(1, LD_PRELOAD=fake_driver(), FAULT_OPTIONS="-DFAULT=1")
+    cluster.ready()
+    output = cli("fleet", cluster.address, "--baseline", "before", "--budget", 0, "--patience", 120, code=1)
+    assert "out[0] is 4, expected 3, as recorded on driver" in output
 
 
 def test_one_job_at_a_time_and_none_is_left_behind(cli, cluster, kernel):

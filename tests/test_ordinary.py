@@ -118,6 +118,7 @@ def test_a_signature_that_the_preprocessor_changes_is_checked_as_compiled(rig):
         measured(rig, replace(ORDINARY["inner"], options="-DSCALE=3"))
 
 
+@pytest.mark.slow
 def test_a_folder_runs_and_each_kernel_reproduces(cli):
     text = cli("run", FOLDER, "--quick")
     rows = {row["benchmark"]: row for row in cli.rows()}

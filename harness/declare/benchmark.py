@@ -3,18 +3,18 @@
 import itertools
 import math
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numpy as np
-from numpy.typing import NDArray
 
-from harness.declare.arguments import CONSTANT_BYTES, Argument, Array, Input, Local, Output, Sized, lanes
+from harness.declare.arguments import CONSTANT_BYTES, Argument, Array, Input, Output, Sized, lanes
 from harness.declare.launch import Grid, Stage
-from harness.declare.sources import Source, digest, expand, read_source, signatures, split_options
+from harness.declare.passing import given_to
+from harness.declare.sources import Source, digest, expand, read_source, split_options
 from harness.errors import InputError
 from harness.files import read_array
 from harness.runs.records import (
@@ -24,12 +24,8 @@ from harness.runs.records import (
     Api,
     Call,
     Config,
-    Given,
     ImageFormat,
-    LocalBytes,
-    Sampler,
     Side,
-    Texture,
     metric_of,
 )
 
@@ -134,9 +130,9 @@ class Benchmark:
 
     def loaded(self, name: str, value: Any) -> Any:
         """A value of `data`, which may name a file."""
-        argument = self.arguments.get(name)
-        is_file = isinstance(value, Path | str) and hasattr(argument, "dtype")
-        return read_array(self.path(value), np.dtype(cast(Array, argument).dtype).base) if is_file else value
+        dtype = getattr(self.arguments.get(name), "dtype", None)
+        is_file = isinstance(value, Path | str) and dtype is not None
+        return read_array(self.path(value), np.dtype(dtype).base) if is_file else value
 
     def ask(self, what: Sized[T], size: int, *more: object) -> T:
         if not callable(what):
@@ -158,8 +154,8 @@ class Benchmark:
         if (value := self.dataset(size).get(name)) is None or callable(value):
             raise InputError(f"{name!r} is to be as long as its data, but has no array; give it a length")
         value = value[0] if isinstance(value, tuple) and type(array) not in (Input, Output) else value
-        found: NDArray[Any] = self.loaded(name, value)
-        return np.size(found) if isinstance(found, np.ndarray) else np.asarray(found, np.dtype(array.dtype).base).size
+        found = self.loaded(name, value)
+        return int(np.asarray(found, getattr(found, "dtype", np.dtype(array.dtype).base)).size)
 
     def buffers(self, size: int) -> list[int]:
         """The bytes of each array."""
@@ -189,36 +185,6 @@ class Benchmark:
             return [Stage(self.entry.get(api, self.name), list(self.arguments), grid, api=api) for api in APIS]
         return [Stage(self.entry or self.name, list(self.arguments), grid)]
 
-    def passed(self, api: Api, stage: Stage) -> list[str | np.generic | Local]:
-        """The stage's arguments that the kernel has a parameter for. CUDA's has none for local memory or a sampler."""
-        declared = (self.arguments[a] if isinstance(a, str) else a for a in stage.arguments)
-        both = zip(stage.arguments, declared, strict=True)
-        return [given for given, a in both if api == "opencl" or not isinstance(a, Local | Sampler)]
-
-    def _texture(self, name: str, stage: Stage) -> Texture:
-        """CUDA reads an image through a texture and writes it through a surface."""
-        array, taken = self.arrays[name], signatures(self.sources["cuda"]).get(stage.entry.split("<")[0], [])
-        parameter = next((p for p, given in zip(taken, self.passed("cuda", stage), strict=False) if given == name), "")
-        if "Surface" in parameter or not ("Texture" in parameter or isinstance(array, Input)):
-            return Texture(name, None)
-        samplers = [array.image and array.image.sampler]
-        samplers += [a for given in stage.arguments if isinstance(a := self.arguments.get(str(given)), Sampler)]
-        return Texture(name, next((sampler for sampler in samplers if isinstance(sampler, Sampler)), Sampler()))
-
-    def _given(self, api: Api, size: int, config: Config, stage: Stage) -> Iterator[Given]:
-        for given in stage.arguments:
-            a = self.arguments[given] if isinstance(given, str) else given
-            if isinstance(a, np.generic):
-                yield (a.dtype.name if a.dtype.kind != "V" else f"V{a.itemsize}", a.tobytes().hex())
-            elif isinstance(a, Local):
-                yield LocalBytes(int(self.ask(a.length, size, config)) * np.dtype(a.dtype).itemsize)
-            elif isinstance(a, Sampler):
-                yield from [a] if api == "opencl" else []
-            elif isinstance(a, Array) and a.image and api == "cuda":
-                yield self._texture(str(given), stage)
-            else:
-                yield None if a is None else str(given)
-
     def calls(self, api: Api, size: int, config: Config) -> list[Call]:
         used, calls = self.compiled_in(api), []
         for stage in (stage for stage in self.pipeline(size, config) if stage.api in (None, api)):
@@ -232,7 +198,7 @@ class Benchmark:
                     defines={name: value if type(value) is int else str(value) for name, value in defines.items()},
                     groups=groups,
                     group_size=group_size,
-                    arguments=list(self._given(api, size, config, stage)),
+                    arguments=list(given_to(self, api, size, config, stage)),
                     offset=stage.grid.offsets if api == "opencl" else (),
                     options=None if self.options is None else self._options(api)[0],
                 )

@@ -82,3 +82,8 @@ class Stage:
     grid: Grid
     defines: Mapping[str, int] = field(default_factory=dict)
     api: Api | None = None
+
+    @property
+    def function(self) -> str:
+        """The entry without its namespace and its template's arguments."""
+        return self.entry.split("<")[0].split("::")[-1].strip()

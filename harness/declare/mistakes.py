@@ -9,13 +9,12 @@ from typing import Any, get_args
 import msgspec
 import numpy as np
 
-from harness.declare.arguments import Argument, Array, Carried, Image, Local, Output, Partials, Scalar, lanes
+from harness.declare.arguments import Argument, Array, Carried, Image, Local, Output, Partials, lanes
 from harness.declare.benchmark import Benchmark
 from harness.declare.launch import Grid, Stage
-from harness.declare.layout import C_TYPES, type_of
-from harness.declare.sources import signatures, without_comments
+from harness.declare.signature import mismatch
 from harness.errors import InputError
-from harness.runs.records import APIS, CHANNEL_ORDERS, PEAKS, TIME_UNITS, UNIT, About, Api, LocalBytes, Sampler
+from harness.runs.records import APIS, CHANNEL_ORDERS, PEAKS, TIME_UNITS, UNIT, About, LocalBytes, Sampler
 from harness.sizes import format_size
 
 MOST_STAGES = 256
@@ -106,67 +105,16 @@ def check_fields(b: Benchmark) -> None:
     require(outputs, "no argument is an output, so nothing could be verified")
 
 
-def _fits(api: Api, parameter: str, argument: Argument) -> bool:
-    """A mismatch would show only as a crash, or as garbage. Types that the source itself defines pass."""
-    words = re.findall(r"\w+", parameter)[:-1]
-    is_image = isinstance(argument, Array) and bool(argument.image)
-    if "*" in parameter or "[" in parameter:
-        local = bool({"local", "__local"} & {*words})
-        return not (is_image or isinstance(argument, Scalar | Sampler)) and local == isinstance(argument, Local)
-    if {"image2d_t", "cudaTextureObject_t", "cudaSurfaceObject_t"} & {*words}:
-        return is_image
-    if "sampler_t" in words:
-        return isinstance(argument, Sampler)
-    vector = r"([a-z_]+)(2|3|4|8|16|)" if api == "opencl" else r"([a-z_]+)([2-4]?)"
-    known = [found for word in words if (found := re.fullmatch(vector, word)) and found[1] in C_TYPES]
-    if not known:
-        return True
-    if not isinstance(argument, Scalar):
-        return False
-    # In `long int` the first word decides.
-    declared, width, dtype = np.dtype(C_TYPES[known[0][1]]), int(known[0][2] or 1), np.dtype(argument.dtype)
-    if width > 1:
-        return dtype.itemsize == declared.itemsize * (4 if width == 3 and api == "opencl" else width)
-    is_float = declared.kind == "f"
-    return declared.itemsize == dtype.itemsize and (declared.itemsize <= 2 or dtype.kind in ("f" if is_float else "iu"))
-
-
-def _laid_out(wanted: np.dtype[Any] | None, argument: Argument, recorded: bool) -> bool:
-    """An array of one plain type may stand for another, unless no reference would show that as a mistake."""
-    if wanted is None or not isinstance(argument, Scalar | Array):
-        return True
-    dtype = np.dtype(argument.dtype)
-    if wanted.names and dtype.kind == "V" and dtype.base != np.uint8:
-        return dtype.itemsize == wanted.itemsize
-    if wanted.names or dtype.names or not recorded or dtype.base == np.uint8:
-        return True
-    return wanted.base.str[1:].replace("u", "i") == np.zeros(1, dtype).real.dtype.str[1:].replace("u", "i").replace(
-        "b", "i"
-    )
-
-
 def _check_stage(b: Benchmark, stage: Stage) -> None:
     for given in stage.arguments:
         known = given in b.arguments if isinstance(given, str) else isinstance(given, np.number | np.void | Local)
         require(known, f"{stage.entry} is given {given!r}, which is no name in `arguments` and no NumPy scalar")
-    name = stage.entry.split("<")[0].split("::")[-1].strip()
-    for api, source in ((api, source) for api, source in b.sources.items() if stage.api in (None, api)):
-        found = re.search(rf"\b{re.escape(name)}\b|##", f"{source} {b.options}")
+    for api in (api for api in b.sources if stage.api in (None, api)):
+        # A macro may paste the name together.
+        found = re.search(rf"\b{re.escape(stage.function)}\b|##", f"{b.sources[api]} {b.options}")
         require(found, f"the {api} source has no kernel {stage.entry!r}; set `entry`")
-        if taken := signatures(source).get(name):
-            kernel, passed = f"the {api} kernel{f' {stage.entry}' if b.stages else ''}", b.passed(api, stage)
-            require(len(taken) == len(passed), f"{kernel} takes {len(taken)} arguments, not {len(passed)}")
-            for parameter, given in zip(taken, passed, strict=True):
-                a = b.arguments[given] if isinstance(given, str) else given
-                a = Scalar(a.dtype) if isinstance(a, np.generic) else a
-                what = f"{type(a).__name__}({np.dtype(a.dtype)})" if a and not isinstance(a, Sampler) else a
-                what = f"{what}, an image" if getattr(a, "image", None) else what
-                require(_fits(api, parameter, a), f"{kernel} takes `{parameter}`, but {given!r} is {what}")
-                wanted = type_of(parameter, without_comments(source)) if api == "opencl" else None
-                require(
-                    _laid_out(wanted, a, bool(b.recorded)),
-                    f"{kernel} takes `{parameter}`, which is {wanted!r}, but {given!r} is {what}",
-                )
+        if problem := mismatch(b, api, stage):
+            raise InputError(f"the {api} kernel{f' {stage.entry}' if b.stages else ''} {problem}")
 
 
 def _check_grid(field: str, grid: Grid, size: int, partials: bool) -> None:

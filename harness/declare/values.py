@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from harness.declare.arguments import Carried, Input, Output, Partials, Scalar, Scratch, Updated, lanes
+from harness.declare.arguments import Array, Carried, Input, Output, Partials, Scalar, Scratch, Updated, lanes
 from harness.declare.benchmark import Benchmark
 from harness.errors import InputError
 
@@ -33,30 +33,32 @@ class Values:
         self.starts: dict[str, Any] = {}
         self.references: dict[str, Any] = {}
         for name, argument in benchmark.arguments.items():
-            recorded = name in benchmark.recorded
-            optional = isinstance(argument, Scratch) or (recorded and not isinstance(argument, Updated))
-            if not isinstance(argument, Scalar | Input | Output | Scratch | Partials) or (
-                optional and name not in data
-            ):
+            optional = isinstance(argument, Scratch) or (name in benchmark.recorded and type(argument) is Output)
+            if not isinstance(argument, Scalar | Array | Partials):
                 continue
-            if name not in data:
+            if name in data:
+                self._take(name, argument, data[name])
+            elif not optional:
                 hint = "; give its reference, or declare it `recorded=True`" if type(argument) is Output else ""
                 raise InputError(f"`data` gives nothing for the argument {name!r}{hint}")
-            before = after = data[name]
-            if isinstance(argument, Updated):
-                is_pair = isinstance(before, tuple) and len(before) == 2
-                if not (is_pair or recorded):
-                    raise InputError(f"`data` must give a pair (before, after) for {name!r}")
-                before, after = before if is_pair else (before, None)
-            if isinstance(argument, Carried):
-                if not callable(after):
-                    raise InputError(f"`data` must give a function of the number of launches for {name!r}")
-                before = after(0)
-            if isinstance(argument, Scalar | Input | Updated | Carried | Scratch):
-                flat = self._flat(name, before, np.dtype(argument.dtype).base)
-                self.starts[name] = before if isinstance(before, Path | str) else flat
-            if isinstance(argument, Output | Partials) and not (recorded and after is None):
-                self.references[name] = after
+
+    def _take(self, name: str, argument: Scalar | Array | Partials, value: Any) -> None:
+        before = after = value
+        recorded = name in self.benchmark.recorded
+        if isinstance(argument, Updated):
+            is_pair = isinstance(value, tuple) and len(value) == 2
+            if not (is_pair or recorded):
+                raise InputError(f"`data` must give a pair (before, after) for {name!r}")
+            before, after = value if is_pair else (value, None)
+        if isinstance(argument, Carried):
+            if not callable(value):
+                raise InputError(f"`data` must give a function of the number of launches for {name!r}")
+            before = value(0)
+        if isinstance(argument, Scalar | Input | Updated | Carried | Scratch):
+            flat = self._flat(name, before, self.dtype(name).base)
+            self.starts[name] = before if isinstance(before, Path | str) else flat
+        if isinstance(argument, Output | Partials) and not (recorded and after is None):
+            self.references[name] = after
 
     def dtype(self, name: str) -> np.dtype[Any]:
         return np.dtype(getattr(self.benchmark.arguments[name], "dtype", None))
@@ -74,7 +76,7 @@ class Values:
                 f"`data` gives the shape {np.shape(value)} for {name!r}, of {image.height} x {image.width}"
             )
         found = _converted(value, dtype)
-        # Otherwise a reference, which may be meant to wrap around, would show the mistake.
+        # Elsewhere a cast may be meant, as when a sum wraps around, and a reference shows one that is not.
         unseen = (from_file or image or b.recorded) and dtype.kind in "iu" and np.asarray(value).dtype != dtype
         if unseen and not np.array_equal(found, np.ravel(value)):
             raise InputError(f"`data` gives values for {name!r} that {dtype} cannot hold")
@@ -112,13 +114,12 @@ class Values:
         if not np.ma.isMaskedArray(reference):
             return flat
         mask = np.broadcast_to(reference.recordmask, reference.shape).ravel()
-        if dtype.names and not np.array_equal(
-            np.ma.MaskedArray(flat, mask).mask, np.ma.getmaskarray(reference).ravel()
-        ):
+        masked = np.ma.MaskedArray(flat, mask)
+        if dtype.names and not np.array_equal(masked.mask, np.ma.getmaskarray(reference).ravel()):
             raise InputError(f"the mask of {name!r} must cover whole structs; to leave a field out, make it padding")
         if mask.all():
             raise InputError(f"all of the reference for {name!r} is masked, so nothing could be verified")
-        return np.ma.MaskedArray(flat, mask)
+        return masked
 
     def is_partial(self, name: str) -> bool:
         return getattr(self.benchmark.arguments[name], "partial", False)
