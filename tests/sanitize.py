@@ -33,7 +33,7 @@ PLANTS = {"bounds": ("n / VEC)", "n / VEC + 1)"), "race": ("barrier(CLK_LOCAL_ME
 class Unguarded(arrays.DeviceArray):
     """Its buffer ends with its last element, so that the checker sees any access beyond."""
 
-    def __init__(self, rig, name, dtype, length, mark=0, buffer=None):
+    def __init__(self, rig, name, dtype, length, mark=0, buffer=None, guarded=True):
         buffer = buffer or rig.device.allocate(length * np.dtype(dtype).itemsize)
         super().__init__(rig, name, dtype, length, mark, buffer)
 
