@@ -76,9 +76,11 @@ def test_a_live_check_replays_then_retunes(cpu, fake_driver, option, outcome):
     size_t i"""
     change(source, "    size_t i", planted)
     change(declaration, '(128, 64, 256, 512), "GRAIN": (4, 1, 2, 8)', '(64,), "GRAIN": (4, 8)')
+    # On a busy host, waking many threads for so short a launch scatters its time by more than the threshold.
+    cpu.env |= {"POCL_MAX_PTHREAD_COUNT": 1, "POCL_CPU_MAX_CU_COUNT": 1}
     cpu("run", "mine.py", "--size", "1K", "--config", "GRAIN=4", "--rounds", "4")
     worse = {"LD_PRELOAD": fake_driver(), "FAULT_OPTIONS": option}
-    assert outcome in cpu("check", cpu.newest(), "--out", "now", "--threshold", "2000", code=1, **worse)
+    assert outcome in cpu("check", cpu.newest(), "--out", "now", "--threshold", "5000", code=1, **worse)
     assert {row["config"] for row in cpu.rows("now")} <= {"WG=64 GRAIN=4", "WG=64 GRAIN=8"}
 
 

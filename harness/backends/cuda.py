@@ -79,7 +79,7 @@ def _header_options() -> list[str]:
 def _build(source: str, entry: str, options: Sequence[str]) -> tuple[bytes, str]:
     """The binary, and the kernel's name in it."""
     options = (*options, *(_header_options() if re.search(r"#\s*include", source) else ()))
-    # NVRTC's own cache has given a source the binary that it had under other math options.
+    # NVRTC 13.0's own cache ignores --ftz, and would give a source the binary that it had under the other setting.
     options += ("--no-cache",) if nvrtc.getVersion() >= (12, 9) else ()
     build = partial(compiler.compile_using_nvrtc, source, options, cache_in_memory=True)
     try:
