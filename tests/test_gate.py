@@ -1,10 +1,12 @@
 """The regression gate on stored runs: synthetic ones with known changes, and edits of real ones."""
 
 import copy
+import itertools
 import json
 import math
 import os
 import random
+import statistics
 import subprocess
 import sys
 from collections import Counter
@@ -22,12 +24,13 @@ from synthetic import Figure, make_card, typical, write_run
 
 from harness.analysis.card import match_cards
 from harness.analysis.compare import compare
-from harness.analysis.difference import SAME, method_error
+from harness.analysis.difference import SAME, grown_tail, method_error
 from harness.analysis.fleet import assess
 from harness.analysis.gate import judge
 from harness.analysis.inputs import read_inputs
 from harness.analysis.regressions import successions
 from harness.analysis.subjects import subjects_of
+from harness.analysis.table import figures_of
 from harness.analysis.verdict import Rules
 from harness.report.page.summary import OUTCOMES, summary
 from harness.runs.records import BUNDLED_POCL, HOST_CLOCK, Call, Options, Setting, Trial
@@ -320,6 +323,47 @@ def test_one_disturbed_round_is_no_tail(check_edit):
             m["samples"] = [t + 0.005 * (i % 10 == 9) for i, t in enumerate(m["samples"])]
 
     assert check_edit(edit, code=0)[1] == []
+
+
+def tails(*shares):
+    """An edit that gives each round of the warm round trip this share of very slow launches."""
+
+    def edit(lines):
+        for m in measurements(lines, benchmark="latency", metric="round_trip", variant=""):
+            slow = shares[m.get("round", 0)] * len(m["samples"])
+            usual = statistics.median(m["samples"])
+            m["samples"] = [usual + 0.005 * (place < slow) for place in range(len(m["samples"]))]
+
+    return edit
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "code"),
+    [
+        ((0, 0, 0.05, 0.1, 0), (0.3, 0, 0, 0.35, 0.25), 0),
+        ((0, 0, 0, 0, 0), (0.1, 0.1, 0.4, 0.1, 0.1), 1),
+        ((0, 0, 0, 0, 0), (0.1, 0.1, 0, 0.1, 0.1), 1),
+        ((0, 0, 0, 0, 0), (0.05, 0.15, 0.1, 0.2, 0.08), 1),
+        ((0, 0, 0.1, 0, 0), (0.1, 0.1, 0.1, 0.1, 0.1), 1),
+    ],
+    ids=["some processes of both", "one worse", "one spared", "uneven", "baseline disturbed once"],
+)
+def test_a_tail_is_weighed_by_how_its_rounds_agree(check_edit, before, after, code):
+    check_edit(tails(*after), code=code, baseline=tails(*before))
+
+
+def test_tails_that_come_and_go_with_the_process_seldom_raise_an_alarm(tmp_path):
+    rng, wanted = random.Random(1), ("latency", "", "round_trip", "")
+
+    def draw():
+        def edit(lines):
+            lines[1:] = measurements(lines, benchmark="latency", metric="round_trip", variant="", backend="opencl")
+            tails(*(min(rng.gammavariate(0.3, 0.2), 0.45) for _ in range(5)))(lines)
+
+        return next(f for f in figures_of(read_run(edited(H100, tmp_path, edit))) if f.what == wanted)
+
+    pairs = list(itertools.permutations([draw() for _ in range(40)], 2))
+    assert sum(bool(grown_tail(*pair)) for pair in pairs) < 0.02 * len(pairs)
 
 
 def test_a_huge_slowdown_is_one_however_the_rounds_scatter(check_edit):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from statistics import median
 from typing import Literal, NamedTuple
 
-from scipy.special import bdtrc
+from scipy.special import betainc
 
 from harness.analysis.stats import Estimate, Interval, estimate, interval, ratio
 from harness.runs.figure import Figure
@@ -136,7 +136,9 @@ def grown_tail(f: Figure, base: Figure) -> str:
     if f.slow_factor / weigh(f, base).sure.value < 1 + TWICE:
         return ""
     total = base.samples + f.samples + (CALM if base.scatter == "device" and not base.slow else 0)
-    if bdtrc(f.slow - 1, base.slow + f.slow, f.samples / total) >= TAIL_CHANCE:
+    # A binomial test that counts clumps, because the launches of a process share its luck. One round shows none.
+    clump = max(1, (f if f.rounds > 1 else base).slow_clump)
+    if betainc(f.slow_share * f.samples / clump, base.slow / clump + 1, f.samples / total) >= TAIL_CHANCE:
         return ""
     return f"{f.slow / f.samples:.1%} of the launches are very slow, against {base.slow / base.samples:.1%}"
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from statistics import median
+from statistics import fmean, median, stdev
 from typing import NamedTuple
 
 from scipy.special import stdtrit
@@ -40,6 +40,16 @@ def estimate(values: Sequence[float]) -> Estimate:
     mean = sum(logs) / len(logs)
     spread = math.sqrt(sum((x - mean) ** 2 for x in logs) / (len(logs) - 1)) if len(logs) > 1 else math.nan
     return Estimate(median(values), spread, len(values))
+
+
+def clump(shares: Sequence[float], length: float) -> float:
+    """How many events come as one: the variance of the rounds' shares over that of independent events.
+
+    A round counts for at most twice the median, or one disturbed round would hide what all of them show.
+    """
+    shares = [min(share, 2 * median(shares)) for share in shares]
+    by_chance = fmean(shares) * (1 - fmean(shares)) / length
+    return max(1.0, stdev(shares) ** 2 / by_chance) if len(shares) > 1 and by_chance else 1.0
 
 
 def _around(value: float, variance: float, freedom: float, alpha: float) -> Interval:

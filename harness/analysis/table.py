@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import asdict, astuple, replace
 
-from harness.analysis.stats import estimate, interval
+from harness.analysis.stats import clump, estimate, interval
 from harness.declare.sources import digest
 from harness.errors import FAILED
 from harness.runs.figure import OURS, RECORDED, Figure, What
@@ -109,6 +109,8 @@ def _outcome(f: Figure, rounds: list[Measurement]) -> Figure:
     values = [in_unit(seconds, m.work, m.unit) for seconds, m in zip(medians, good, strict=True)]
     limit = VERY_SLOW[f.scatter]
     slow = [[t / usual for t in m.samples if t > limit * usual] for usual, m in zip(medians, good, strict=True)]
+    shares = [len(own) / len(m.samples) for own, m in zip(slow, good, strict=True)]
+    count = sum(len(m.samples) for m in good)
     bound_us = max((m.bound_us for m in good if m.bound_us is not None), default=math.nan)
     middle, ends = estimate(values), values
     if f.noise == "unsteady":
@@ -123,10 +125,11 @@ def _outcome(f: Figure, rounds: list[Measurement]) -> Figure:
         reason=good[0].reason,
         lowest=min(ends),
         highest=max(ends),
-        samples=sum(len(m.samples) for m in good),
+        samples=count,
         slow=sum(map(len, slow)),
-        slow_share=median(len(own) / len(m.samples) for own, m in zip(slow, good, strict=True)),
+        slow_share=median(shares),
         slow_factor=median([*chain.from_iterable(slow)] or [math.nan]),
+        slow_clump=clump(shares, count / len(good)),
         skipped=next((m.reason or "no reason given" for m in rounds if m.status == "skipped"), ""),
         data=good[0].data if len({m.data for m in good}) == 1 else "",
         error=max((m.error for m in good if m.error is not None), default=math.nan),

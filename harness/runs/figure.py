@@ -75,6 +75,7 @@ class Figure(Struct, kw_only=True, frozen=True, eq=False, gc=False):
     slow: int = 0
     slow_share: float = nan
     slow_factor: float = nan
+    slow_clump: float = nan
     skipped: str = ""
     kind: str = ""
     pair: str = ""
