@@ -137,7 +137,7 @@ def grown_tail(f: Figure, base: Figure) -> str:
         return ""
     total = base.samples + f.samples + (CALM if base.scatter == "device" and not base.slow else 0)
     # A binomial test that counts clumps, because the launches of a process share its luck. One round shows none.
-    clump = max(1, (f if f.rounds > 1 else base).slow_clump)
+    clump = max(1, (f if f.rounds > 1 else base).slow_clump)  # 1 for the NaN of a CSV without the column
     if betainc(f.slow_share * f.samples / clump, base.slow / clump + 1, f.samples / total) >= TAIL_CHANCE:
         return ""
     return f"{f.slow / f.samples:.1%} of the launches are very slow, against {base.slow / base.samples:.1%}"

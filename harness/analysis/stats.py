@@ -47,9 +47,11 @@ def clump(shares: Sequence[float], length: float) -> float:
 
     A round counts for at most twice the median, or one disturbed round would hide what all of them show.
     """
-    shares = [min(share, 2 * median(shares)) for share in shares]
-    by_chance = fmean(shares) * (1 - fmean(shares)) / length
-    return max(1.0, stdev(shares) ** 2 / by_chance) if len(shares) > 1 and by_chance else 1.0
+    most = 2 * median(shares)
+    capped = [min(share, most) for share in shares]
+    mean = fmean(capped)
+    by_chance = mean * (1 - mean) / length
+    return max(1.0, stdev(capped) ** 2 / by_chance) if len(capped) > 1 and by_chance else 1.0
 
 
 def _around(value: float, variance: float, freedom: float, alpha: float) -> Interval:
