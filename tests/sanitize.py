@@ -7,6 +7,7 @@ compute-sanitizer --tool memcheck python tests/sanitize.py cuda
 import os
 import sys
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
@@ -29,6 +30,9 @@ from harness.worker.rig import Rig
 
 PLANTS = {"bounds": ("n / VEC)", "n / VEC + 1)"), "race": ("barrier(CLK_LOCAL_MEM_FENCE);", "")}
 
+SIZES = {"cache_latency": (5,), "nbody": (1, 259), "sha256": (1, 259), "gemm": (1, 37**2, 32**2), "sort": (1, 2051)}
+SIZES |= {"gemm_dp": (21**2,), "spmv": (1, 1027)}
+
 
 class Unguarded(arrays.DeviceArray):
     """Its buffer ends with its last element, so that the checker sees any access beyond."""
@@ -47,9 +51,11 @@ class Unguarded(arrays.DeviceArray):
 def shortened():
     """The built-ins, with fewer steps where a simulator would take minutes."""
     memory.SWAPS = 4
-    for b in {b.name: b for b in [*KERNELS[::-1], offload.declare()]}.values():
-        if b.defines.get("STEPS", 0) > 8:
-            b = replace(b, defines=b.defines | {"STEPS": 8}, data=lambda n, rng, b=b: b.data(n, rng, steps=8))
+    for b in {(b.name, b.needs): b for b in [*KERNELS[::-1], offload.declare()]}.values():
+        if "OUTER" in b.defines:
+            b = replace(b, defines=b.defines | {"OUTER": 1, "INNER": 3}, data=partial(b.data, pairs=3))
+        if b.defines.get("STEPS", 0) > 16:
+            b = replace(b, defines=b.defines | {"STEPS": 16}, data=partial(b.data, steps=16))
         yield replace(b, defines={"SWAPS": 4}) if b.name == "local_memory" else b
 
 
@@ -71,16 +77,16 @@ def main(api, planted=""):
             continue
         if planted:
             b.sources[api] = b.sources[api].replace(*PLANTS[planted])
-        for size in (1, 1027, 9001) if b.name != "cache_latency" else (5,):
+        for size in SIZES.get(b.name, (1, 1027, 9001)):
             configs = [c for c in b.configs(size, rig.side) if c.get("GRAIN", 1) <= 32 and c.get("WG", 1) <= 128]
             for config in (configs[0], configs[-1], configs[len(configs) // 2]):
                 verify(rig, b, size, config)
     if planted:
         return
 
-    for shape in ("2x2", "8x32", "2:5", "128:3", "2048"):
+    for shape in ("2x2", "8x32", "2:5", "128:3", "512:3", "2048", "8192"):
         transform = parse_shape(shape, False)
-        b = stockham.declare(transform)
+        b = stockham.declare(transform, stockham.fits_registers(transform))
         verify(rig, b, transform.points, b.configs(transform.points, rig.side)[0])
 
     for count in (1, 1027, 9001):

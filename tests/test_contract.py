@@ -10,7 +10,7 @@ from devices import launch, one_round, rig, start  # noqa: F401
 from harness.declare.ref import Ref
 from harness.errors import Failure, Unsupported, WrongResult
 from harness.runs.records import DEVICE_TIMER, Case, Sensors
-from harness.suites.kernels.builtin import DEFAULT, built_in
+from harness.suites.kernels.builtin import CEILINGS, built_in
 from harness.suites.offload import measure as offload
 from harness.suites.offload import suite as offload_suite
 from harness.suites.offload.kernel import declare
@@ -21,7 +21,7 @@ from harness.worker import arrays
 from harness.worker.arrays import DeviceArray
 from harness.worker.problem import Problem
 
-REFS = [built_in(b.name) for b in DEFAULT]
+REFS = [built_in(b.name, b.variant) for b in CEILINGS]
 REFS += [
     Ref(declare),
     built_in("cache_bandwidth", "16 KiB"),
@@ -55,7 +55,7 @@ def test_a_compile_error_carries_the_compilers_message(rig):
         rig.device.compile(f"{keyword} void k() {{ undeclared_thing = 1; }}", "k", [])
 
 
-@pytest.mark.parametrize("ref", REFS, ids=lambda ref: ref.benchmark.name)
+@pytest.mark.parametrize("ref", REFS, ids=lambda ref: ref.benchmark.title)
 def test_kernels_are_right_at_awkward_sizes(rig, ref):
     benchmark = ref.benchmark
     chosen, configs = [start(rig, benchmark, 1000)], benchmark.configs(1000, rig.side)

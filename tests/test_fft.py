@@ -22,14 +22,23 @@ def measure(rig, shape, library="", double=False, sources=None):
     t = parse_shape(shape, double)
     if reason := suite.Fft().misfit(Case(suite="fft", benchmark="fft", variant=t.variant), rig.side):
         pytest.skip(reason)
-    ref = Ref(stockham.declare, (t,), sources or {})
+    ref = Ref(stockham.declare, (t, stockham.fits_registers(t)), sources or {})
     configs = [] if library else ref.benchmark.configs(t.points, rig.side)
     choices = [ref.benchmark.calls(rig.side.backend, t.points, config) for config in configs]
     return {row.metric: row for row in fft.on_device(rig, suite.blanks(t, library, 2), t, ref, choices)}
 
 
 @pytest.mark.parametrize(
-    ("shape", "double"), [("2x2", False), ("8x32", False), ("8x32", True), ("1024:3", False), ("4096", False)]
+    ("shape", "double"),
+    [
+        ("2x2", False),
+        ("8x32", False),
+        ("8x32", True),
+        ("512:5", True),
+        ("1024:3", False),
+        ("4096", False),
+        ("8192", False),
+    ],
 )
 def test_our_kernels_match_the_reference(rig, shape, double):
     rows = measure(rig, shape, double=double)
@@ -43,7 +52,7 @@ def test_our_kernels_take_smaller_work_groups_where_they_must(rig, monkeypatch):
     for limit in (16, 0):
         monkeypatch.setattr(rig, "build", lambda *args, most=limit: replace(build(*args), max_group_size=most))
         with nullcontext() if limit else pytest.raises(Unsupported, match="larger work-groups"):
-            assert measure(rig, "64")["device"].samples
+            assert measure(rig, "64")["device"].samples and measure(rig, "512")["device"].samples
 
 
 @pytest.mark.parametrize(("shape", "double"), [("30x45", False), ("1000:3", True)])
@@ -56,7 +65,7 @@ def test_the_library_takes_any_shape(rig, shape, double):
 
 def test_a_round_trip_that_is_right_does_not_excuse_the_spectrum(rig):
     api = rig.side.backend
-    source = stockham.declare(parse_shape("2x2", False)).sources[api]
+    source = stockham.declare(parse_shape("2x2", False), False).sources[api]
     # Twice the spectrum on the way there, and half on the way back.
     wrong = source.replace("(real)0.5f", "(real)(sign > 0 ? 1 : 0.25f)")
     assert wrong != source

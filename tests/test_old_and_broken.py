@@ -25,7 +25,7 @@ def test_the_default_run_completes_on_a_card_like_the_radeon_hd_5570(cpu, fake_d
     rows = cpu.rows()
     assert {row["benchmark"] for row in rows} == set(catalog.default(Options()))
     skipped = {row["benchmark"]: row["reason"] for row in rows if row["status"] != "ok"}
-    assert skipped.keys() == {"leibniz_dp", "fp64", "fp16", "latency"} and all(skipped.values())
+    assert skipped.keys() == {"leibniz_dp", "fp64", "fp16", "int8", "latency"} and all(skipped.values())
     [copy] = (row for row in rows if row["benchmark"] == "copy")
     assert int(copy["size"]) <= 2**24 and "size reduced" in copy["flags"]
     assert copy["architecture"] == "TeraScale 2"
@@ -186,6 +186,7 @@ def test_oclgrind_finds_no_bad_access_or_race_but_a_planted_one(planted, complai
     if not shutil.which("oclgrind"):
         pytest.skip("oclgrind is not installed")
     command = ["oclgrind", "--data-races", "--uniform-writes", "--max-wgsize", "128", "--max-errors", "3"]
+    command += ["--build-options", "-w"]
     done = subprocess.run(
         [*command, sys.executable, ROOT / "tests/sanitize.py", "opencl", planted], capture_output=True, text=True
     )

@@ -22,7 +22,7 @@ from harness.machine import advice, discover, hardware, host, limits
 from harness.runner.rounds import Rounds, Task
 from harness.runs.records import Measurement, Options
 from harness.suites.kernels import leibniz
-from harness.suites.kernels.builtin import DEFAULT, KERNELS, built_in
+from harness.suites.kernels.builtin import APPS, CEILINGS, KERNELS, built_in
 from harness.suites.kernels.common import STREAM_SPACE
 from harness.suites.suite import Step
 from harness.tuning import choose, prebuild, search
@@ -130,9 +130,9 @@ def test_amd_sensors_are_read_from_hwmon(tmp_path, monkeypatch):
     )
 
 
-@pytest.mark.parametrize("declared", {b.name: b for b in KERNELS}.values(), ids=lambda b: b.name)
+@pytest.mark.parametrize("declared", {b.name: b for b in KERNELS if b.opencl}.values(), ids=lambda b: b.name)
 def test_no_launch_nears_a_watchdog_on_a_card_1000_times_slower_than_an_h100(declared, monkeypatch):
-    rate = {"GB/s": 3e9, "GFLOP/s": 3e9, "GOP/s": 3e10, "ns": 3e3}[declared.unit]
+    rate = {"GB/s": 3e9, "GFLOP/s": 3e9, "GOP/s": 3e10, "ns": 3e3, "Gpairs/s": 2e9}.get(declared.unit, 1e7)
     durations = []
 
     def sample_on_host(size):
@@ -149,11 +149,11 @@ def test_no_launch_nears_a_watchdog_on_a_card_1000_times_slower_than_an_h100(dec
     assert max(*durations, declared.work(size) / rate) < 0.6
 
 
-@given(st.sampled_from(DEFAULT), st.integers(1, 2**34))
+@given(st.sampled_from(CEILINGS + APPS), st.integers(1, 2**34))
 def test_fermis_grid_limit_and_32_bit_addresses_hold_or_the_size_is_refused(declared, size):
     fermi = replace(OPENCL, max_groups=65535, address_bits=32, memory=2**40, max_allocation=2**40)
     for config in declared.configs(size, fermi):
-        assert declared.grid(size, config).groups <= 65535
+        assert all(max(stage.grid.shape[0]) <= 65535 for stage in declared.pipeline(size, config))
     if max(declared.buffers(size)) >= 2**32:
         assert "allocation limit" in limits.kernel_misfit(fermi, declared, size, chosen=True)
 

@@ -20,6 +20,7 @@ from harness.report.terminal.run import show_run
 from harness.runs import format1, store
 from harness.runs.records import Case, End, Measurement, Options
 from harness.sizes import format_size, parse_size
+from harness.suites.catalog import RESERVED
 from harness.suites.fft import suite as fft
 from harness.suites.fft import transforms
 from harness.suites.kernels.builtin import KERNELS
@@ -68,7 +69,7 @@ def test_a_released_run_gives_the_figures_that_its_release_gave(tmp_path):
 
 
 def test_format_1_describes_each_figure_as_its_suite_does():
-    rows = [(b.name, b.variant, b.metric, "cuda", b.about) for b in KERNELS]
+    rows = [(b.name, b.variant, b.metric, "cuda", b.about) for b in KERNELS if b.name in RESERVED]
     blanks = [row for case in transfer.Transfer().cases("transfer", Options()) for row in transfer.blanks(case)]
     blanks += offload.blanks(1024, {}, "")
     for shape in transforms.EVERY:

@@ -129,6 +129,7 @@ def test_an_array_updated_in_place_in_a_loosely_written_declaration(cli, edit):
         ('"x": x,', '"x": x[1:],', "gives 999 elements for 'x' at size 1000"),
         ("Output(np.float32, rtol=1e-6)", "Input(np.float32)", "nothing could be verified"),
         ('name="mine"', 'name="copy"', "is taken"),
+        ('peak="memory"', 'library="cublas"', "`library` is one of cuBLAS"),
         ("-(-n // (", "-(-n / (", "counts must be positive integers"),
         ("return Grid(", "return (", "must give a Grid"),
         ('peak="memory"', 'peak="memroy"', "`peak` is 'memroy', which is none of memory"),

@@ -9,7 +9,7 @@ from devices import launch, one_round, rig, start  # noqa: F401
 
 from harness.declare.ref import Ref, in_file
 from harness.errors import Failure, WrongResult
-from harness.suites.kernels.builtin import DEFAULT, built_in
+from harness.suites.kernels.builtin import CEILINGS, built_in
 from harness.tuning import trials
 from harness.worker.arrays import DeviceArray
 from harness.worker.problem import Problem
@@ -24,7 +24,7 @@ def bound(rig, name, size, **how):
     return problem.bind(problem.benchmark.calls(rig.side.backend, size, start(rig, problem.benchmark, size)))
 
 
-@pytest.mark.parametrize("name", [b.name for b in DEFAULT])
+@pytest.mark.parametrize("name", [b.name for b in CEILINGS if not b.variant])
 def test_no_work_half_the_work_and_one_element_off(rig, monkeypatch, name):
     size = 2**22 + 3 if "leibniz" in name else SIZE
     [workload] = bound(rig, name, size)
@@ -57,6 +57,7 @@ def test_no_work_half_the_work_and_one_element_off(rig, monkeypatch, name):
     [
         ("fp32", "pairs = STEPS / 2", "pairs = STEPS / 4", r"out\[0\] is"),
         ("int32", "pairs = STEPS / 2", "pairs = STEPS / 4", r"out\[0\] is"),
+        ("int8", "done < OUTER", "done < OUTER - 16", r"out\[0\] is"),
         ("leibniz_sp", "< RUN ? (uint)(n - first) : RUN", "< RUN ? (uint)(n - first) : RUN - 1", r"sums\[\d+\] is"),
         ("local_memory", "item ^ (16 / VEC)", "item", r"out\[0\] is"),
         ("reduction", "HAS_TAIL(n) ?", "0 ?", "the sum of sums"),

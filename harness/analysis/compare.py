@@ -142,7 +142,9 @@ def _distance(f: Figure, other: Figure) -> tuple[float, bool]:
 def headline(blocks: Sequence[Block]) -> list[Block]:
     """The figures that most people come for. Of a benchmark's named sizes, the one that most cards share."""
     chosen = [block for block in blocks if block.about.headline]
-    ranked = sorted((block for block in chosen if block.about.point), key=lambda block: -len(block.cells))
+    ranked = sorted(
+        (block for block in chosen if block.about.curve and block.about.point), key=lambda block: -len(block.cells)
+    )
     shared = {block.about.benchmark: block.about.variant for block in reversed(ranked)}
     chosen = [b for b in chosen if b.about.variant == shared.get(b.about.benchmark, b.about.variant)]
     return chosen if chosen and len(blocks) > FEW_BLOCKS else list(blocks)

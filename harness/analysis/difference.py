@@ -71,7 +71,7 @@ def unlike(f: Figure, base: Figure) -> dict[str, str]:
         found["math"] = f"different math mode: {f.math or 'unknown'} against {base.math or 'unknown'}"
     if ours and f.revision != base.revision:
         found["revision"] = "measured by another revision of our method"
-    if changed("source" if f.backend == base.backend else "pair"):
+    elif changed("source" if f.backend == base.backend else "pair"):
         found["source"] = "the kernel's source changed"
     if changed("launch") and (f.backend, f.size) == (base.backend, base.size):
         (used_now, all_now), (used_before, all_before) = (x.launch.partition(" ")[::2] for x in (f, base))

@@ -57,7 +57,7 @@ def observations(figures: Sequence[Figure]) -> Iterator[str]:
     good = [f for f in figures if f.ok]
     for note, noted in grouped((f for f in good if f.reason), lambda f: f.reason).items():
         yield f"{', '.join(dict.fromkeys(f.benchmark for f in noted))}: {note}"
-    found = {(f.backend, f.benchmark, f.variant, f.metric): f for f in good}
+    found = {(f.backend, f.benchmark, f.variant, f.metric): f for f in good if not f.library}
     for name, doubles in grouped((f for f in found.values() if f.single), lambda f: f.benchmark).items():
         both = [(found.get((dp.backend, dp.single, dp.variant, dp.metric)), dp) for dp in doubles]
         if ratios := [f"1:{sp.value / dp.value:.1f} on {dp.api}" for sp, dp in both if sp]:

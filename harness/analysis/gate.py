@@ -105,6 +105,10 @@ def _failing(run: Run, card: Card) -> list[Trial]:
     return [trial for trial in run.all(Trial) if trial.card == card.index and trial.status in FAILED]
 
 
+def _failure(f: Figure) -> tuple[str, ...]:
+    return f.backend, f.benchmark, f.variant, f.library, f.status
+
+
 def _new_failures(
     before: Sequence[tuple[Run, Card]], candidate: Run, card: Card, now: Sequence[Figure]
 ) -> Iterator[tuple[Figure, str]]:
@@ -114,19 +118,19 @@ def _new_failures(
         return
     known: set[tuple[object, ...]] = set()
     for run, was in before:
-        known |= {(f.backend, f.benchmark, f.variant, f.status) for f in figures_of(run) if f.card == was.index}
+        known |= {_failure(f) for f in figures_of(run) if f.card == was.index}
         known |= {(t.backend, t.benchmark, t.variant, t.status, format_config(t.config)) for t in _failing(run, was)}
     for f in failed:
-        if (f.backend, f.benchmark, f.variant, f.status) not in known:
+        if _failure(f) not in known:
             yield f, f"{f.status}: {f.reason}"
     for t in failing:
         place, config = (t.backend, t.benchmark, t.variant), format_config(t.config)
-        if not known & {(*place, t.status), (*place, t.status, config)}:
+        if not known & {(*place, "", t.status), (*place, t.status, config)}:
             # A run that was interrupted while tuning has no figure to put it on.
             alone = Figure(
                 card=t.card, backend=t.backend, benchmark=t.benchmark, variant=t.variant, size=t.size, metric="time"
             )
-            for f in [f for f in now if (f.backend, f.benchmark, f.variant) == place] or [alone]:
+            for f in [f for f in now if _failure(f)[:-1] == (*place, "")] or [alone]:
                 yield f, f"{t.status} with {config}: {t.reason}"
 
 

@@ -56,7 +56,7 @@ def rounds_of(run: Run) -> dict[Figure, list[Measurement]]:
         if f.ok:
             f = replace(f, peak_share=f.value / f.peak, **_telemetry(rounds))
             f = replace(f, flags="; ".join(_flags(f, rounds, card)))
-            if drawn := power.get((f.card, f.backend, f.benchmark, f.variant, f.size)):
+            if not f.library and (drawn := power.get((f.card, f.backend, f.benchmark, f.variant, f.size))):
                 f = replace(f, watts=drawn.watts, per_watt=drawn.value / drawn.watts)
         found[f] = rounds
     return found

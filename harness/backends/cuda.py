@@ -20,6 +20,7 @@ from harness.files import save
 from harness.runs.records import ImageFormat, LocalBytes, Sampler, Side
 
 OUT_OF_MEMORY = 2
+FEATURES = {"fp64": 0, "strict": 0, "ptx": 0, "fp16": 53, "dot": 61}  # from this compute capability on
 CHANNEL_KINDS = {"i": 0, "u": 1, "f": 2}
 ADDRESS_MODES = {"repeat": 0, "clamp_to_edge": 1, "none": 1, "mirrored_repeat": 2, "clamp": 3}
 
@@ -57,7 +58,7 @@ def list_sides() -> tuple[list[Side], dict[str, str]]:
                 local_memory=has["MaxSharedMemoryPerBlock"],
                 max_group_size=has["MaxThreadsPerBlock"],
                 max_groups=has["MaxGridDimX"],
-                features=("fp64", "strict", "ptx", *(["fp16"] if int(chip) >= 53 else [])),
+                features=tuple(name for name, since in FEATURES.items() if int(chip) >= since),
                 chip=f"sm_{chip}",
                 pci=pci,
                 ecc=bool(has["EccEnabled"]),
@@ -76,12 +77,18 @@ def _header_options() -> list[str]:
         return []
 
 
+def _compile(source: str, options: tuple[str, ...], name_expressions: list[str] | None = None) -> Any:
+    if any(option.startswith("-arch") for option in options):  # CuPy would add its own, and cannot name sm_90a
+        return compiler._NVRTCProgram(source, name_expressions=name_expressions, method="cubin").compile(options)
+    return compiler.compile_using_nvrtc(source, options, name_expressions=name_expressions, cache_in_memory=True)
+
+
 def _build(source: str, entry: str, options: Sequence[str]) -> tuple[bytes, str]:
     """The binary, and the kernel's name in it."""
     options = (*options, *(_header_options() if re.search(r"#\s*include", source) else ()))
     # NVRTC 13.0's own cache ignores --ftz, and would give a source the binary that it had under the other setting.
     options += ("--no-cache",) if nvrtc.getVersion() >= (12, 9) else ()
-    build = partial(compiler.compile_using_nvrtc, source, options, cache_in_memory=True)
+    build = partial(_compile, source, options)
     try:
         if entry.isidentifier() and 'extern "C"' in source:
             binary, _ = build()

@@ -47,6 +47,7 @@ def _describe(device: Any, locator: tuple[int, int]) -> Side:
         "fp16": "cl_khr_fp16" in extensions or capability >= 53,
         "strict": device.single_fp_config & CORRECTLY_ROUNDED_DIVISION,
         "ptx": capability >= 30,
+        "dot": "cl_khr_integer_dot_product" in extensions or capability >= 61,
     }
     gpu = device.type & (cl.device_type.GPU | cl.device_type.ACCELERATOR)
     return Side(
@@ -121,8 +122,9 @@ class OpenCL:
         self.local_memory = side.local_memory
         self.nvidia = side.chip.startswith("sm_")
         self.bound: dict[Any, object] = {}
+        self.programs: dict[tuple[str, ...], Any] = {}
 
-    def compile(self, source: str, entry: str, options: Sequence[str]) -> Kernel:
+    def _build(self, source: str, options: Sequence[str]) -> Any:
         program = cl._cl._Program(self.context, source)  # the wrapper's errors bury the compiler's log
         try:
             program._build(" ".join([*options, "-cl-nv-verbose"] if self.nvidia else options).encode(), None)
@@ -131,6 +133,13 @@ class OpenCL:
             if "unknown target CPU" in log:
                 raise Failure("this PoCL is older than the CPU; install a newer one, such as pocl-opencl-icd") from None
             raise Failure(f"does not compile:\n{log.strip() or error}") from None
+        return program
+
+    def compile(self, source: str, entry: str, options: Sequence[str]) -> Kernel:
+        # A source's kernels share one build. A second would come from the driver's cache, without the log.
+        if (key := (source, *options)) not in self.programs:
+            self.programs[key] = self._build(source, options)
+        program = self.programs[key]
         try:
             kernel = cl.Kernel(program, entry)
         except cl.LogicError:

@@ -82,9 +82,9 @@ def devices(as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")]
 def new(name: Annotated[Path, typer.Argument(metavar="NAME")]) -> None:
     """Write NAME.py, NAME.cl and NAME.cu: a kernel pair to edit."""
     from harness.declare.scaffold import write_pair
-    from harness.suites.catalog import summaries
+    from harness.suites.catalog import RESERVED
 
-    paths = write_pair(name, summaries())
+    paths = write_pair(name, RESERVED)
     typer.echo(f"Wrote {', '.join(map(str, paths))}. Measure it with: gpu-harness run {shlex.quote(str(paths[0]))}")
 
 
@@ -93,6 +93,7 @@ def list_benchmarks() -> None:
     from harness.report.console import new_table, out, say
     from harness.runs.records import Options
     from harness.suites import catalog
+    from harness.suites.kernels.builtin import GROUPS
 
     for heading, default in (("In the default run", True), ("On request", False)):
         table = new_table(heading, "")
@@ -101,4 +102,6 @@ def list_benchmarks() -> None:
                 table.add_row(name, summary)
         out.print(table)
         say()
+    for group, members in GROUPS.items():
+        say(f"`{group}` stands for {', '.join(members)}.")
     say("For a kernel of your own: gpu-harness new NAME")

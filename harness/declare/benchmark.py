@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, Literal, TypeVar, cast
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from harness.files import read_array
 from harness.runs.records import (
     APIS,
     CHANNEL_ORDERS,
+    PEAKS,
     About,
     Api,
     Call,
@@ -31,6 +32,7 @@ from harness.runs.records import (
 
 T = TypeVar("T")
 Data = Mapping[str, Any]
+Library = Literal["", "cuBLAS", "cuSPARSE", "cupy.histogram", "cupy.cumsum", "cupy.sort"]
 
 
 @lru_cache(maxsize=1)
@@ -65,13 +67,15 @@ class Benchmark:
     sizes: Sequence[int]
     fixed: bool = False
     space: Mapping[str, Sequence[int]] = field(default_factory=dict)
-    defines: Mapping[str, int] = field(default_factory=dict)
+    defines: Mapping[str, int | str] = field(default_factory=dict)
     needs: str = ""
     peak: str = ""
     repeat: bool = False
     variant: str = ""
     x: float | None = None
     about: About = field(default_factory=About)
+    shape: Callable[[int], str] | None = None
+    library: Library = ""
     # These two are set when a user's declaration is loaded.
     folder: Path | None = None
     seed: int = 1
@@ -218,7 +222,7 @@ class Benchmark:
     def ladder(self, size: int) -> list[int]:
         """Sizes up to `size`, a factor of four apart, from one that is quick on any device."""
         sizes, work = [size], self.work_at(size)
-        while not self.fixed and work > (2**12 if self.metric == "time" else 2**24):
+        while not self.fixed and work > (2**24 if self.unit in PEAKS.values() else 2**12):
             smaller = sizes[0] // 4
             if smaller < 1 or (less := self.work_at(smaller)) >= work or not self.configs(smaller):
                 break

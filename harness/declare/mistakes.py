@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 
 from harness.declare.arguments import Argument, Array, Carried, Image, Local, Output, Partials, lanes
-from harness.declare.benchmark import Benchmark
+from harness.declare.benchmark import Benchmark, Library
 from harness.declare.launch import Grid, Stage
 from harness.declare.signature import mismatch
 from harness.errors import InputError
@@ -88,6 +88,8 @@ def check_fields(b: Benchmark) -> None:
     require(b.work is not None or b.unit in TIME_UNITS, f"a figure in {b.unit} needs `work`")
     require(b.needs in (None, "", "fp64", "fp16"), "`needs` must be 'fp64' or 'fp16'")
     require(b.peak in (None, "", *PEAKS), f"`peak` is {b.peak!r}, which is none of {', '.join(PEAKS)}")
+    require(b.library in get_args(Library), f"`library` is one of {', '.join(get_args(Library)[1:])}")
+    require(b.shape is None or callable(b.shape), "`shape` must be a function of the size")
     require(b.repeat in (True, False), "`repeat` must be True or False")
     require(b.fixed in (True, False), "`fixed` must be True or False")
     require(b.x is None or type(b.x) in (int, float), "`x` must be a number")

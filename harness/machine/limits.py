@@ -6,12 +6,21 @@ import psutil
 
 from harness.declare.arguments import GUARD_BYTES
 from harness.declare.benchmark import Benchmark
+from harness.machine.hardware import capability
 from harness.runs.records import Side
 from harness.sizes import format_bytes
 
 # For sizes that we choose. Every round faults its arrays in afresh, which on a CPU costs more than the kernels.
 HOST_LIMIT = 6 * 2**30
 CPU_ARRAY = 2**28
+FEATURES = {
+    "fp64": "double precision",
+    "fp16": "half precision",
+    "dot": "dot product of 8-bit integers",
+    "mma": "matrix units of NVIDIA's Ampere or later",
+    "mma_fp8": "matrix units of NVIDIA's Ada or later",
+    "wgmma": "matrix units of NVIDIA's Hopper",
+}
 
 
 def too_big(side: Side | None, buffers: Sequence[int], host: int, chosen: bool) -> str:
@@ -31,8 +40,11 @@ def too_big(side: Side | None, buffers: Sequence[int], host: int, chosen: bool) 
 
 
 def lacks(side: Side, feature: str) -> str:
-    names = {"fp64": "double precision", "fp16": "half precision"}
-    return f"the device has no {names[feature]}" if feature and feature not in side.features else ""
+    level = capability(side)
+    units = {"mma": level >= 80, "mma_fp8": level >= 89, "wgmma": level == 90}
+    return (
+        f"the device has no {FEATURES[feature]}" if feature and not units.get(feature, feature in side.features) else ""
+    )
 
 
 def kernel_misfit(side: Side, benchmark: Benchmark, size: int, chosen: bool) -> str:

@@ -9,6 +9,7 @@ import msgspec
 from harness.errors import InputError
 from harness.runs.records import APIS, Options
 from harness.sizes import parse_size
+from harness.suites.catalog import expand
 
 CHOICES = {"backend": APIS, "math": ("relaxed", "strict"), "precision": ("single", "double")}
 RANGES = {"rounds": (1, 1000), "transforms": (1, 10_000), "timeout": (1, 86_400), "seed": (0, 2**32)}
@@ -36,7 +37,7 @@ def make_options(given: Mapping[str, Any]) -> Options:
         values["config"] = _config(values["config"])
     if "device" in values:
         values["device"] = str(values["device"])
-    values["names"] = [str(name) for name in values.get("names", ())]
+    values["names"] = expand(map(str, values.get("names", ())))
     values["label"] = str(values.get("label", "")).encode(errors="replace").decode()
     try:
         options = msgspec.convert(values, Options)

@@ -60,16 +60,15 @@ def _settle(rounds: Rounds, baseline: Run, pool: Sequence[Run], rules: Rules, bu
 
 def _to_retune(check: Check, run: Run) -> list[Case]:
     stored = run.all(Case)
-    slower = [
-        find_case(stored, j.after) for j in check.having("regressed") if j.after and j.after.is_kernel and j.speed
-    ]
+    figures = [j.after for j in check.having("regressed") if j.after and j.speed]
+    slower = [find_case(stored, f) for f in figures if f.is_kernel and not f.library]
     tuned = [case for case in stored if case in slower and SUITES[case.suite].space(case)]
     return [replace(case, settings={}, exact=True) for case in tuned]
 
 
 def _tell_retuned(j: Judged, retuned: Sequence[Figure], rules: Rules) -> None:
     for new in retuned:
-        if new.ok and j.after and (new.card, new.slot) == (j.after.card, j.after.slot):
+        if new.ok and not new.library and j.after and (new.card, new.slot) == (j.after.card, j.after.slot):
             outcome = judge_speed(j.card, j.before, new, rules).outcome
             recovered = "the slowdown did not last" if new.config == j.before.config else "the optimum moved"
             # A run of format 1 did not record a user's launch and data.

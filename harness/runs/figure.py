@@ -94,6 +94,7 @@ class Figure(Struct, kw_only=True, frozen=True, eq=False, gc=False):
     revision: int = 0
     yardstick: bool = False
     recorded: bool = False
+    group: str = ""
 
     @property
     def what(self) -> What:
@@ -129,9 +130,14 @@ class Figure(Struct, kw_only=True, frozen=True, eq=False, gc=False):
         return self.metric in METRICS.values()
 
     @property
+    def extent(self) -> str:
+        """Its size in words, such as '16M' or '4096^2'."""
+        return self.point or (format_size(self.size) if self.size else "")
+
+    @property
     def title(self) -> str:
         """A short name, such as 'reduction 16M' or 'latency round_trip, after idle'."""
         if not self.is_kernel and self.view != "against_cpu":
             return ", ".join(filter(None, [f"{self.benchmark} {self.metric}", self.variant]))
-        where = self.variant or (format_size(self.size) if self.size else "")
+        where = self.variant or self.extent
         return " ".join(filter(None, [self.benchmark, where, self.library, "" if self.is_kernel else self.metric]))

@@ -80,7 +80,7 @@ class Side(Struct, kw_only=True):
     max_group_size: int
     max_groups: int = 2**31 - 1
     address_bits: int = 64
-    features: tuple[str, ...] = ()  # of fp64, fp16, strict, ptx
+    features: tuple[str, ...] = ()  # of fp64, fp16, strict, ptx, dot
     vendor: str = ""
     chip: str = ""  # "sm_90", or AMD's code name
     pci: str = ""
@@ -263,6 +263,7 @@ class About(Struct, kw_only=True, frozen=True, omit_defaults=True):
     revision: int = 0  # raised when a change of method moves the figure
     yardstick: bool = False  # the speed of the host itself, which the driver has no part in
     recorded: bool = False  # its result is held to what a driver gave, so it is not verified
+    group: str = ""  # of benchmarks that are named and shown together
 
 
 class Trial(Record, kw_only=True):

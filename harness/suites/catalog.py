@@ -2,10 +2,12 @@
 
 import difflib
 import os
+from collections.abc import Iterable
 
 from harness.errors import InputError
 from harness.runs.records import Options
 from harness.suites.fft.suite import Fft
+from harness.suites.kernels.builtin import GROUPS
 from harness.suites.kernels.suite import Kernels
 from harness.suites.latency.suite import Latency
 from harness.suites.offload.suite import Offload
@@ -13,6 +15,16 @@ from harness.suites.suite import Suite
 from harness.suites.transfer.suite import Transfer
 
 SUITES: dict[str, Suite] = {suite.name: suite for suite in (Kernels(), Offload(), Transfer(), Fft(), Latency())}
+
+# The names that no user's kernel may have. Those of later built-ins stay open, since users' files had them first.
+RESERVED = {"reduction", "memset", "vector_add", "copy", "triad", "fill", "local_memory", "leibniz_sp", "leibniz_dp"}
+RESERVED |= {"fp32", "fp64", "fp16", "int32", "cache_bandwidth", "cache_latency", "roofline"}
+RESERVED |= {"offload", "transfer", "fft", "latency"}
+
+
+def expand(names: Iterable[str]) -> tuple[str, ...]:
+    """With each group's name replaced by its benchmarks'."""
+    return tuple(member for name in names for member in GROUPS.get(name, [name]))
 
 
 def summaries() -> dict[str, str]:
@@ -29,7 +41,7 @@ def suite_of(name: str) -> Suite:
     if found := next((suite for suite in by_name if suite.knows(name)), None):
         return found
     own = f"{name.removesuffix('.cl').removesuffix('.cu')}.py"
-    close = [own] if os.path.isfile(own) else difflib.get_close_matches(name, summaries(), 1)  # noqa: PTH113
+    close = [own] if os.path.isfile(own) else difflib.get_close_matches(name, [*summaries(), *GROUPS], 1)  # noqa: PTH113
     close = [name.replace(",", " ")] if "," in name else close
     hint = f"did you mean {close[0]!r}?" if close else "see `gpu-harness list`, or give a FILE.py or a folder of them"
     raise InputError(f"unknown benchmark {name!r}; {hint}")

@@ -125,7 +125,8 @@ def settle(
             able = [lane for lane in able if lane not in failures]
         if not case.settings:
             largest = case.exact or case.size == benchmark.sizes[-1]
-            power = largest and not bench.options.quick and benchmark.x is None and benchmark.metric != "time"
+            plain = benchmark.x is None and not benchmark.about.group and benchmark.metric != "time"
+            power = largest and plain and not bench.options.quick
             outcomes |= _tune(bench, able, ref, size, power)
     settings = {}
     for lane, outcome in outcomes.items():

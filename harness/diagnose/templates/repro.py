@@ -129,7 +129,9 @@ class Cuda:
         usual = cupy._core.core.assemble_cupy_compiler_options(()) if "#include" in source else ()
         options = (*stage["options"], *(option for option in usual if option.startswith("-I")))
         options += ("--no-cache",) if cupy.cuda.nvrtc.getVersion() >= (12, 9) else ()
-        binary, names = cupy.cuda.compiler.compile_using_nvrtc(source, options, name_expressions=[entry])
+        options += () if "-arch" in str(options) else (f"-arch=sm_{cupy.cuda.Device().compute_capability}",)
+        program = cupy.cuda.compiler._NVRTCProgram(source, name_expressions=[entry], method="cubin")
+        binary, names = program.compile((*options, "--device-as-default-execution-space"))
         (module := cupy.cuda.Module()).load(binary)
         kernel, shared = module.get_function(names[entry]), sum(map(local_bytes, stage["arguments"]))
         if shared > 2**15:

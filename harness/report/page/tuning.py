@@ -75,7 +75,7 @@ def tuning(subjects: Sequence[Subject]) -> Iterator[list[Chart]]:
         for t in subject.run.all(Trial) if subject.run else []:
             if t.card == subject.card.index and t.stage == "search" and t.backend in APIS:
                 searches[t.benchmark, t.variant, t.size].append(t)
-        for row in (f for f in subject.figures if f.is_kernel and math.isnan(f.x)):
+        for row in (f for f in subject.figures if f.is_kernel and not f.library and math.isnan(f.x)):
             trials = searches.pop(key := (row.benchmark, row.variant, row.size), [])
             tried = defaultdict(set)
             for parameter, value in (item for t in trials for item in t.config.items()):

@@ -17,7 +17,6 @@ from harness.importers.outputs import NAMING
 from harness.report.console import Letters, number, out, say
 from harness.report.markdown import escape, flat, table
 from harness.runs.figure import Figure
-from harness.sizes import format_size
 
 MOST_CELLS = 2_000_000
 HEADINGS = ["#", "card", "value", "speed", "interval", "peak", "per W", "notes"]
@@ -81,7 +80,7 @@ def _card(series: Series) -> list[str]:
 
 def _title(row: Figure) -> str:
     metric = "" if row.is_kernel else row.metric
-    size = f"size {format_size(row.size)}" if row.size and not row.point else ""
+    size = f"size {row.extent}" if row.size and not (row.point and row.variant) else ""
     return ", ".join(filter(None, [row.benchmark, row.variant, row.library, metric, size])) + f" ({row.unit})"
 
 

@@ -52,18 +52,34 @@ def _print(headings: list[str], lines: list[list[Text]]) -> None:
     out.print(table)
 
 
+def _shares(pair: Pair) -> Text:
+    return _each([f"{f.peak_share:.0%}" for f in pair.figures if f.peak_share > 0])
+
+
+def _group(name: str, found: list[Pair]) -> None:
+    """Benchmarks that each have their own unit and tuning parameters, and under each its library."""
+    lines = []
+    for own in grouped(found, lambda pair: (pair.first.benchmark, pair.first.variant, pair.first.size)).values():
+        for pair in sorted(own, key=lambda pair: pair.first.library):
+            f = pair.first
+            what = [f" {f.library}", "", ""] if f.library else [f.benchmark, f.variant or f.extent, f.unit]
+            lines.append([*map(plain, what), *map(_figure, pair), _ratio(pair), _shares(pair)])
+    _print([name, ">size", "unit", ">CUDA", ">OpenCL", ">ratio", ">peak"], lines)
+
+
 def _rates(found: list[Pair]) -> None:
-    for chosen in grouped(found, lambda pair: pair.first.unit.replace("GOP/s", "GFLOP/s")).values():
+    groups = grouped(found, lambda pair: pair.first.group)
+    for chosen in grouped(groups.pop("", []), lambda pair: pair.first.unit.replace("GOP/s", "GFLOP/s")).values():
         lines = []
         for pair in chosen:
             f = pair.first
             lines.append(
                 [
-                    plain(f.benchmark if f.is_kernel else f.metric.replace("_", " ")),
-                    plain(f.variant.replace("FLOP/byte", "F/B") or format_size(f.size)),
+                    plain(f" {f.library}" if f.library else f.benchmark if f.is_kernel else f.metric.replace("_", " ")),
+                    plain(f.variant.replace("FLOP/byte", "F/B") or f.extent),
                     *map(_figure, pair),
                     _ratio(pair),
-                    _each([f"{r.peak_share:.0%}" for r in pair.figures if r.peak_share > 0]),
+                    _shares(pair),
                     _each([re.sub(r"^WG=(\d+) VEC=(\d+) GRAIN=(\d+)$", r"\1/\2/\3", r.config) for r in pair.figures]),
                 ]
             )
@@ -71,6 +87,8 @@ def _rates(found: list[Pair]) -> None:
         _print([units, ">size", ">CUDA", ">OpenCL", ">ratio", ">peak", "best"], lines)
     if any(" VEC=" in f.config for pair in found for f in pair.figures):
         say("best: work-group size / vector width / vectors for each work-item.", "dim")
+    for name, members in groups.items():
+        _group(name, members)
     if any(pair.difference.word for pair in found):
         say("ratio: CUDA over OpenCL. Where two lines differ, CUDA's is the upper.", "dim")
 

@@ -1,4 +1,4 @@
-"""Our own FFT for powers of two, declared as a pipeline of the passes in kernels_cl/fft.cl and kernels_cu/fft.cu."""
+"""Our own FFT for powers of two: a pipeline of the passes in fft.cl and fft.cu, or one launch of fft_rows."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -61,9 +61,17 @@ def _chain(stages: Sequence[Stage], source: str, target: str, between: str) -> l
     ]
 
 
-def _stages(t: Transform, group: int) -> list[Stage]:
+def fits_registers(t: Transform) -> bool:
+    """Whether `fft_rows` takes it."""
+    return not t.real and 512 <= t.shape[1] <= 4096
+
+
+def _stages(t: Transform, group: int, in_registers: bool) -> list[Stage]:
     rows, width = t.shape
     half = width // 2
+    if in_registers and width <= 16 * group:
+        grid = Grid(rows, width // 16, width * 17 // 16 * t.complex_type.itemsize)
+        return [Stage("fft_rows", ["signal", "spectrum", "roots"], grid, {"RADIX": 2, "LANES": 1})]
     if not t.real:
         return _chain(_axis(t, group, rows, width, 1, 1), "signal", "spectrum", "spectrum")
     there = [*_axis(t, group, rows, half, 1, 1), _fold(t, group, half + 1, 1), *_axis(t, group, 1, rows, half + 1, 1)]
@@ -72,7 +80,7 @@ def _stages(t: Transform, group: int) -> list[Stage]:
 
 
 @cache
-def declare(t: Transform) -> Benchmark:
+def declare(t: Transform, in_registers: bool) -> Benchmark:
     count, coefficients = _roots(t), t.spectrum_shape[0] * t.spectrum_shape[1]
     arguments: dict[str, Argument] = {
         "signal": Input(t.dtype),
@@ -90,12 +98,13 @@ def declare(t: Transform) -> Benchmark:
         return {"signal": signal, "roots": roots, "spectrum": lambda: reference.spectrum(t, seed), "restored": signal}
 
     def stages(n: int, config: Config) -> list[Stage]:
-        return _stages(t, config["WG"])
+        return _stages(t, config["WG"], in_registers)
 
+    stem, defines = ("fft_rows", {"LENGTH": t.shape[1]}) if in_registers else ("fft", {})
     return Benchmark(
         name="fft",
-        opencl=builtin("fft", "opencl"),
-        cuda=builtin("fft", "cuda"),
+        opencl=builtin(stem, "opencl"),
+        cuda=builtin(stem, "cuda"),
         arguments=arguments,
         data=data,
         stages=stages,
@@ -103,5 +112,5 @@ def declare(t: Transform) -> Benchmark:
         unit="us",
         sizes=(t.points,),
         space={"WG": GROUP_SIZES},
-        defines={"DOUBLE": 1} if t.double else {},
+        defines=defines | ({"DOUBLE": 1} if t.double else {}),
     )

@@ -10,7 +10,7 @@ from harness.lanes.bench import Bench
 from harness.machine import limits
 from harness.runs.records import DEVICE_TIMER, HOST_CLOCK, About, Backend, Case, Measurement, Options, Setting, Side
 from harness.suites.fft import measure, transforms
-from harness.suites.fft.stockham import declare
+from harness.suites.fft.stockham import declare, fits_registers
 from harness.suites.fft.transforms import Transform, parse_variant
 from harness.suites.suite import Step, Suite, installed, skipped
 
@@ -19,10 +19,11 @@ LIBRARIES = {"cuda": {"cupy.fft": "cupy"}, "opencl": {"VkFFT": "pyvkfft"}}
 PRELOADED = {"cuda": "cupy.cuda.cufft", "opencl": "pyopencl.array"}  # slow to load, which is no part of planning
 
 
-def blanks(t: Transform, library: str, count: int) -> list[Measurement]:
+def blanks(t: Transform, library: str, count: int, in_registers: bool = False) -> list[Measurement]:
     """`count` is the number of transforms for each transfer."""
     # Python, allocation and page faults make the host's times unsteady.
     about = About(view="against_cpu", noise="unsteady", headline=False, curve=t.curve, point=t.point)
+    about = replace(about, revision=2 if in_registers else 0)
     plan = Measurement(
         benchmark="fft",
         variant=t.variant,
@@ -38,7 +39,9 @@ def blanks(t: Transform, library: str, count: int) -> list[Measurement]:
         return rows
     timed = replace(plan, metric="device", method=DEVICE_TIMER, about=replace(about, noise="device", headline=True))
     # In revision 0 our own kernels allocated their buffers inside the timed span.
-    whole = replace(plan, metric="end_to_end", work=count, about=replace(about, revision=0 if library else 1))
+    whole = replace(
+        plan, metric="end_to_end", work=count, about=replace(about, revision=0 if library else about.revision or 1)
+    )
     return [*rows, timed, whole]
 
 
@@ -60,7 +63,7 @@ class Fft(Suite):
         doubles = [False, True] if every and not options.precision else [options.precision == "double"]
         cases = []
         for t in dict.fromkeys(transforms.parse_shape(shape, double) for double in doubles for shape in shapes):
-            sources = declare(t).sources
+            sources = declare(t, fits_registers(t)).sources
             hashes = {api: digest(text) for api, text in sources.items()}
             cases.append(
                 Case(
@@ -86,7 +89,9 @@ class Fft(Suite):
         options = bench.options
         for case in cases:
             t = parse_variant(case.variant)
-            ref, extra = Ref(declare, (t,), case.sources), t.points * options.transforms / 2e5
+            # A baseline is replayed with the kernels that it was measured with.
+            in_registers = any("fft_rows" in source for source in case.sources.values())
+            ref, extra = Ref(declare, (t, in_registers), case.sources), t.points * options.transforms / 2e5
             settings: dict[Backend, Setting] = {}
             for lane in bench.lanes:
                 api, misfit = lane.device.backend, self.misfit(case, lane.device)
@@ -101,10 +106,8 @@ class Fft(Suite):
                     fitting.insert(0, case.settings[api])
                 if fitting:
                     settings[api] = fitting[0]
-                args = t, ref, [setting.calls for setting in fitting]
-                yield Step(
-                    lane, measure.on_device, blanks(t, "", options.transforms), args, extra, failure=skipped(misfit)
-                )
+                rows, choices = blanks(t, "", options.transforms, in_registers), [setting.calls for setting in fitting]
+                yield Step(lane, measure.on_device, rows, (t, ref, choices), extra, failure=skipped(misfit))
             bench.run.append(replace(case, settings=settings))
             for library in installed(CPU_LIBRARIES):
                 failure = skipped(self.misfit(case, None))

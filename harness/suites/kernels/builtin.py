@@ -2,13 +2,23 @@
 
 from harness.declare.benchmark import Benchmark
 from harness.declare.ref import Ref
-from harness.suites.kernels import arithmetic, leibniz, memory, sweeps
+from harness.suites.kernels import arithmetic, common, functions, leibniz, matrix, memory, narrow, sweeps
+from harness.suites.kernels.apps import formulas, grids, keys, matrices
 
-DEFAULT = [
+CEILINGS = [
     *(memory.reduction, memory.memset, memory.vector_add, memory.copy, memory.triad, memory.fill, memory.local_memory),
     *(leibniz.leibniz_sp, leibniz.leibniz_dp, arithmetic.fp32, arithmetic.fp64, arithmetic.fp16, arithmetic.int32),
+    *(narrow.int16, narrow.int8, narrow.int8_dot),
 ]
-KERNELS = [*DEFAULT, *sweeps.cache_bandwidth, *sweeps.cache_latency, *sweeps.roofline]
+APPS = [
+    *(matrices.gemm, grids.stencil, matrices.spmv, *keys.histograms, keys.scan, keys.sort, matrices.transpose),
+    *(formulas.nbody, formulas.black_scholes, formulas.sha256, grids.blur),
+]
+GROUPS = {common.APPS: list(dict.fromkeys(b.name for b in APPS))}
+KERNELS = [
+    *(*CEILINGS, *APPS, matrices.gemm_dp, *matrix.matrix, *functions.functions),
+    *(*sweeps.cache_bandwidth, *sweeps.cache_latency, *sweeps.roofline),
+]
 
 
 def find(name: str, variant: str) -> Benchmark:

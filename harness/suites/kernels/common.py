@@ -1,5 +1,6 @@
 """What the built-in declarations share."""
 
+import math
 from functools import partial
 from typing import Any
 
@@ -9,11 +10,14 @@ from numpy.typing import NDArray
 from harness.declare.benchmark import Benchmark
 from harness.declare.launch import Grid
 from harness.declare.sources import builtin
-from harness.runs.records import Config
+from harness.runs.records import About, Config
 
 # Large arrays repeat one random block. Its length is 32 times a prime: a whole number of vectors,
 # yet no divisor of a power of two, so an index that wraps or is off by a stride reads other values.
 PERIOD = 32 * 2039
+
+APPS = "apps"
+LONGEST_ARRAY = 2**31  # for kernels that count in 32 bits
 
 # The search starts from the first value of each parameter.
 GROUP_SIZES = (256, 64, 128, 512, 1024)
@@ -25,9 +29,14 @@ def pair(stem: str) -> partial[Benchmark]:
     return partial(Benchmark, opencl=builtin(stem, "opencl"), cuda=builtin(stem, "cuda"), repeat=True, grid=blocks)
 
 
+def app(stem: str) -> partial[Benchmark]:
+    """`pair`, for an application kernel."""
+    return partial(pair(stem), grid=None, about=About(group=APPS))
+
+
 def blocks(n: int, config: Config) -> Grid:
     """Enough work-groups for n elements."""
-    return Grid(-(-n // (config["WG"] * config["VEC"] * config["GRAIN"])), config["WG"])
+    return Grid(-(-n // (config["WG"] * config.get("VEC", 1) * config.get("GRAIN", 1))), config["WG"])
 
 
 def random_words(rng: np.random.Generator, n: int) -> NDArray[np.uint32]:
@@ -38,6 +47,15 @@ def repeated_sum(block: NDArray[Any], n: int) -> int:
     """The sum modulo 2^32 of the block repeated to n elements."""
     whole, rest = divmod(n, len(block))
     return (whole * int(block.sum(dtype=np.uint64)) + int(block[:rest].sum(dtype=np.uint64))) % 2**32
+
+
+def square(size: int) -> int:
+    """The elements of the largest square that has at most `size`."""
+    return math.isqrt(size) ** 2
+
+
+def square_shape(size: int) -> str:
+    return f"{math.isqrt(size)}^2"
 
 
 def whole_warps(n: int) -> int:

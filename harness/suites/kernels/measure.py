@@ -1,14 +1,16 @@
-"""One round of a kernel pair, in a worker."""
+"""One round of a kernel pair, or of a library that does its job, in a worker."""
 
 from msgspec.structs import replace
 
+from harness.declare.arguments import Input, Output
 from harness.declare.ref import Ref
 from harness.runs.records import Call, Measurement
-from harness.worker.problem import Problem
+from harness.worker.problem import Bound, Problem
 from harness.worker.rig import Rig
-from harness.worker.workload import Budget, measure_on_device
+from harness.worker.workload import Budget, Work, measure_on_device
 
 BUDGET = Budget(seconds=0.02, least=5, most=20, warm_up=0.005)
+QUEUEING = 0.002  # seconds that a library's call may take in Python
 
 
 def measure(rig: Rig, rows: list[Measurement], ref: Ref, calls: list[Call]) -> list[Measurement]:
@@ -26,3 +28,27 @@ def measure(rig: Rig, rows: list[Measurement], ref: Ref, calls: list[Call]) -> l
     if ref.path:
         row = replace(row, data=f"seed {rig.options.seed} {problem.values.checksum()}")
     return [replace(row, footprint=footprint, resources=rig.resources(problem.benchmark, calls), sensors=sensors)]
+
+
+def measure_library(rig: Rig, rows: list[Measurement], ref: Ref) -> list[Measurement]:
+    """On the same arrays as the kernels, and held to the same reference."""
+    from harness.backends.libraries import Job
+
+    problem = Problem(rig, ref, rows[0].size, rotate=True, lead_in=True)
+    given = [name for name, a in problem.benchmark.arrays.items() if isinstance(a, Input | Output)]
+
+    def workload(bound: Bound) -> Work:
+        job = Job(rows[0].library, [(a.buffer, a.dtype, a.length) for a in map(bound.arrays.__getitem__, given)])
+
+        def reset() -> None:
+            job.poison()
+            bound.reset()
+
+        def verify(inputs: bool) -> float:
+            job.collect()
+            return bound.verify(inputs)
+
+        return Work([job.launch], reset, verify)
+
+    workloads = [workload(Bound(problem, arrays, [])) for arrays in problem.copies]
+    return [measure_on_device(rig.timer, rows[0], workloads, BUDGET, QUEUEING)]

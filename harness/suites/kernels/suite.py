@@ -19,8 +19,8 @@ from harness.lanes.bench import Bench
 from harness.lanes.lane import Lane
 from harness.machine import limits
 from harness.runs.records import OWN_MATH, Call, Case, Config, Measurement, Options, Setting, Side
-from harness.suites.kernels.builtin import DEFAULT, KERNELS, find
-from harness.suites.kernels.measure import measure
+from harness.suites.kernels.builtin import APPS, CEILINGS, KERNELS, find
+from harness.suites.kernels.measure import measure, measure_library
 from harness.suites.kernels.reproduce import reproduce
 from harness.suites.suite import Recorded, Step, Suite
 from harness.tuning.choose import settle
@@ -73,6 +73,13 @@ def ref_of(case: Case) -> Ref:
     return Ref(find, (case.benchmark, case.variant), case.sources)
 
 
+def _library_step(ours: Step, ref: Ref, case: Case) -> Step:
+    about = replace(ours.rows[0].about, headline=False, single="")
+    row = replace(ours.rows[0], library=ref.benchmark.library, config={}, math="", reason="", about=about)
+    ours.lane.modules |= {"cupyx.cusparse", "cupyx.scipy.sparse"}  # slow to import
+    return Step(ours.lane, measure_library, [row], (ref,), ours.extra_seconds)
+
+
 class Kernels(Suite):
     name = "kernels"
     summaries: Mapping[str, str] = {b.name: b.summary for b in KERNELS}
@@ -81,7 +88,8 @@ class Kernels(Suite):
         return name in self.summaries or name.endswith(".py") or os.path.isdir(name)  # noqa: PTH112
 
     def default(self, options: Options) -> Iterable[str]:
-        return [b.name for b in DEFAULT]
+        # A size or a configuration that suits the ceilings means something else to each application.
+        return [b.name for b in CEILINGS + ([] if options.size or options.config else APPS)]
 
     def cases(self, name: str, options: Options) -> list[Case]:
         if name in self.summaries:
@@ -154,7 +162,10 @@ class Kernels(Suite):
             if outcomes:
                 done.append(case)
                 bench.run.append(case)
-            yield from (self._step(lane, ref_of(case), case, outcome) for lane, outcome in outcomes.items())
+            for lane, outcome in outcomes.items():
+                yield (step := self._step(lane, ref_of(case), case, outcome))
+                if ref.benchmark.library and lane.backend == "cuda" and not step.failure:
+                    yield _library_step(step, ref_of(case), case)
 
     def _step(self, lane: Lane, ref: Ref, case: Case, outcome: Setting | Failure) -> Step:
         b = ref.benchmark
@@ -169,7 +180,7 @@ class Kernels(Suite):
             work=b.work_at(case.size),
             math=lane.options.math if b.options is None else OWN_MATH,
             reason=b.note,
-            about=replace(b.about, recorded=bool(b.recorded)),
+            about=replace(b.about, recorded=bool(b.recorded), point=b.shape(case.size) if b.shape else b.about.point),
         )
         if isinstance(outcome, Failure):
             return Step(lane, measure, [row], failure=outcome)
@@ -180,6 +191,8 @@ class Kernels(Suite):
 
     def reproduce(
         self, case: Case, row: Measurement, options: Options, files: dict[str, bytes], recorded: Recorded
-    ) -> dict[str, Any]:
+    ) -> dict[str, Any] | None:
+        if row.library:
+            return None
         with blaming(Path(case.path or case.benchmark)):
             return reproduce(ref_of(case).benchmark, case, row, options, files, recorded)

@@ -1,0 +1,1 @@
+"""Application kernels: ordinary code, on which compilers and drivers have something to decide."""
