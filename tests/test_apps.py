@@ -100,6 +100,12 @@ def test_a_kernel_that_cuts_a_corner(rig, name, right, wrong):
         run(rig, b, SIZE.get(name, 1000), sources={api: b.sources[api].replace(right, wrong)})
 
 
+@pytest.mark.parametrize("side", [2, 251, 252, 258, 1005])
+def test_no_matrix_to_transpose_is_its_own_transpose(side):
+    matrix = whole(Values(find("transpose", ""), side**2, 1), "in").reshape(side, side)
+    assert not np.array_equal(matrix, matrix.T) and not np.array_equal(matrix[0], matrix[1])
+
+
 def library_row(rig, b, size):
     if rig.side.backend != "cuda":
         pytest.skip("the libraries are CuPy's")

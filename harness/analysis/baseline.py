@@ -89,10 +89,11 @@ def pasts(runs: Sequence[Run], cards: Sequence[Card], rules: Rules) -> list[Past
         seen += [(run, c, mates.get(c.index)) for c in run.header.cards if c.index in mates or run is runs[-1]]
     # Figures on the CPU as the card's rival say nothing of the card's driver.
     verified = {id(run): [f for f in figures_of(run) if f.ok and f.backend != "cpu"] for run in runs}
-    names = dict.fromkeys(f.benchmark for figures in verified.values() for f in figures)
+    every = [f for figures in verified.values() for f in figures]
+    names = dict.fromkeys(f.benchmark for f in every)
     if not names:
         raise InputError(f"{runs[-1].path} has no verified figure to check against")
-    if unknown := [name for name in rules.benchmarks if name not in names]:
+    if unknown := [name for name in rules.benchmarks if not any(f.goes_by(name) for f in every)]:
         raise InputError(f"the baseline has no verified figure of {unknown[0]!r}; it has {', '.join(names)}")
 
     found = []
@@ -101,7 +102,7 @@ def pasts(runs: Sequence[Run], cards: Sequence[Card], rules: Rules) -> list[Past
         # Of identical cards, the one in the same slot.
         sightings = [(run, card) for run, card, _ in own if mate and card.pci == mate.pci] or [one[:2] for one in own]
         measured = [(f, run) for run, card in sightings for f in verified[id(run)] if f.card == card.index]
-        slots = grouped((one for one in measured if rules.wants(one[0].benchmark)), lambda one: one[0].slot)
+        slots = grouped((one for one in measured if rules.wants(one[0])), lambda one: one[0].slot)
         pools = [(_like_last([f for f, _ in own]), own[-1][1]) for own in slots.values()]
         figures, most = {_pooled(pool): run for pool, run in pools}, max((len(pool) for pool, _ in pools), default=1)
         run, card = sightings[-1]

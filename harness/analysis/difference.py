@@ -61,6 +61,8 @@ def unlike(f: Figure, base: Figure) -> dict[str, str]:
         found["size"] = sizes if sized else "size unknown, and may differ"
     elif f.unit != base.unit or abs(f.work / base.work - 1) > 1e-6:
         found["work"] = "the work is counted differently"
+    if ours and f.group != base.group:
+        found["work"] = "one is a built-in kernel, and the other a user's of the same name"
     if f.own_count and not ours:
         found["work"] = "the sources may count the operations differently"
     if f.method != base.method:

@@ -60,7 +60,7 @@ def observations(figures: Sequence[Figure]) -> Iterator[str]:
     found = {(f.backend, f.benchmark, f.variant, f.metric): f for f in good if not f.library}
     for name, doubles in grouped((f for f in found.values() if f.single), lambda f: f.benchmark).items():
         both = [(found.get((dp.backend, dp.single, dp.variant, dp.metric)), dp) for dp in doubles]
-        if ratios := [f"1:{sp.value / dp.value:.1f} on {dp.api}" for sp, dp in both if sp]:
+        if ratios := [f"1:{sp.value / dp.value:.1f} on {dp.api}" for sp, dp in both if sp and sp.group == dp.group]:
             yield f"DP:SP, {name} to {doubles[0].single}, is {', '.join(ratios)}"
     for kernel in (f for f in good if f.metric == "start_to_end" and f.size):
         delay = found.get((kernel.backend, kernel.benchmark, kernel.variant, "queued_to_start"))

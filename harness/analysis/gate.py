@@ -54,7 +54,7 @@ def _card_left_out(past: Past, asked: Options) -> bool:
 def _left_out(old: Figure, past: Past, asked: Options, now: Sequence[Figure]) -> bool:
     """Whether the candidate lacks the figure because it was not asked for it."""
     was = past.figures[old].header.options
-    kin = [f for f in now if f.benchmark == old.benchmark]
+    kin = [f for f in now if (f.benchmark, f.group) == (old.benchmark, old.group)]
     if asked.backend not in (None, old.backend):
         return True
     if present := {f.slot for f in kin if f.variant == old.variant}:
@@ -62,7 +62,8 @@ def _left_out(old: Figure, past: Past, asked: Options, now: Sequence[Figure]) ->
         return other_sizes and not any((f.what, f.size) == (old.what, old.size) for f in kin)
     if kin:
         return any(getattr(asked, x) != getattr(was, x) for x in ("names", "size", "shapes", "precision", "quick"))
-    return old.benchmark not in asked.names and (asked.names, asked.size) != (was.names, was.size)
+    narrowed = (asked.names, asked.size) != (was.names, was.size) or bool(old.group and asked.config)
+    return old.benchmark not in asked.names and narrowed
 
 
 def _absent(old: Figure, past: Past, candidate: Run, now: Sequence[Figure]) -> Judged:
@@ -161,7 +162,7 @@ def _judge_card(check: Check, past: Past, mate: Card, candidate: Run, now: Seque
         else:
             rows[old.slot] = _absent(old, past, candidate, now)
     for f, reason in _new_failures(past.sightings, candidate, mate, now):
-        if rules.wants(f.benchmark) and (f.slot not in rows or rows[f.slot].outcome != "broken"):
+        if rules.wants(f) and (f.slot not in rows or rows[f.slot].outcome != "broken"):
             rows[f.slot] = Judged(past.card, f, f, "broken", reason)
     check.rows += rows.values()
     facts = [environment(*past.sightings[-1]), environment(candidate, mate)]
@@ -181,7 +182,7 @@ def judge(baseline: Run, candidate: Run, rules: Rules, pool: Sequence[Run] = ())
     """`pool` has earlier runs, in order of time, that count with the baseline."""
     header = candidate.header
     before = pasts([*pool, baseline], header.cards, rules)
-    now = grouped((f for f in figures_of(candidate) if rules.wants(f.benchmark)), lambda f: f.card)
+    now = grouped((f for f in figures_of(candidate) if rules.wants(f)), lambda f: f.card)
     added = [card for card in header.cards if card not in [past.mate for past in before]]
     check = Check(interrupted=[str(run.path) for run in (baseline, candidate) if not run.complete])
     for past in before:
@@ -197,7 +198,7 @@ def judge(baseline: Run, candidate: Run, rules: Rules, pool: Sequence[Run] = ())
             ]
     for card in added:
         failures = dict(_new_failures([], candidate, card, now.get(card.index, [])))
-        check.rows += [Judged(card, f, f, "broken", why) for f, why in failures.items() if rules.wants(f.benchmark)]
+        check.rows += [Judged(card, f, f, "broken", why) for f, why in failures.items() if rules.wants(f)]
         check.notes.append(f"not in the baseline: card {card.index}, {card.name}")
     if pool:
         most = max(past.pooled for past in before)

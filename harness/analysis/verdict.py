@@ -25,8 +25,8 @@ class Rules(Struct, frozen=True):
     benchmarks: tuple[str, ...] = ()
     own_changes: bool = False  # judge a kernel although its source or launch changed
 
-    def wants(self, benchmark: str) -> bool:
-        return not self.benchmarks or benchmark in self.benchmarks
+    def wants(self, f: Figure) -> bool:
+        return not self.benchmarks or any(map(f.goes_by, self.benchmarks))
 
     def threshold(self, f: Figure) -> float:
         """As a fraction."""

@@ -47,7 +47,7 @@ def _describe(device: Any, locator: tuple[int, int]) -> Side:
         "fp16": "cl_khr_fp16" in extensions or capability >= 53,
         "strict": device.single_fp_config & CORRECTLY_ROUNDED_DIVISION,
         "ptx": capability >= 30,
-        "dot": "cl_khr_integer_dot_product" in extensions or capability >= 61,
+        "dot": device.version >= "OpenCL 3" and ("cl_khr_integer_dot_product" in extensions or capability >= 61),
     }
     gpu = device.type & (cl.device_type.GPU | cl.device_type.ACCELERATOR)
     return Side(

@@ -44,9 +44,8 @@ def check(
     from harness.report.terminal.verdicts import show_check
     from harness.runner.replay import check_now
     from harness.runs.store import read_run
-    from harness.suites.catalog import expand
 
-    rules = Rules(threshold, latency_threshold, expand(benchmark or ()), own_changes)
+    rules = Rules(threshold, latency_threshold, tuple(benchmark or ()), own_changes)
     writers = [(junit, as_junit), (json, as_json), (markdown, lambda result: as_markdown(result, everything))]
     outputs = [(path, writer) for path, writer in writers if path]
     if len({path.resolve() for path, _ in outputs}) < len(outputs):

@@ -37,14 +37,13 @@ def compare(
     from harness.report.console import tell, warn
     from harness.report.csv import write_csv
     from harness.report.terminal import comparison as report
-    from harness.suites.catalog import expand
 
     if csv:
         spare(csv, files or [])
     inputs = read_inputs(files or [], reference, lean=True)
     for warning in inputs.warnings:
         warn(warning)
-    comparison = analysis.compare(subjects_of(inputs), baseline, expand(benchmark or ()), device, history)
+    comparison = analysis.compare(subjects_of(inputs), baseline, benchmark or (), device, history)
     if csv:
         write_csv(report.wide_table(comparison), csv)
     blocks = comparison.blocks if everything or benchmark else analysis.headline(comparison.blocks)

@@ -69,7 +69,8 @@ def write_repro(run: Run, name: str, baseline: Run | None, out: Path | None, ker
     if folder.exists() and not (folder.is_dir() and not any(folder.iterdir())):
         raise InputError(f"{folder} exists already; choose another --out")
     mates = match_cards(run.header.cards, baseline.header.cards) if baseline else {}
-    good = [f for f in figures_of(baseline) if f.ok and f.benchmark == name] if baseline else []
+    same = {(name, f.group) for f in found if f.benchmark == name}  # a user's kernel may have a built-in's name
+    good = [f for f in figures_of(baseline) if f.ok and (f.benchmark, f.group) in same] if baseline else []
     earlier = {index: [f for f in good if f.card == mate.index] for index, mate in mates.items()}
     if baseline and not any(earlier.values()):
         raise InputError(f"{baseline.path} has no figure of {name} on the same card model")

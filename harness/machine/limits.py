@@ -52,4 +52,6 @@ def kernel_misfit(side: Side, benchmark: Benchmark, size: int, chosen: bool) -> 
     # Data that is computed and does not repeat is held whole on the host, beside the reference's working arrays.
     host = 0 if benchmark.repeat else 4 * sum(buffers) if callable(benchmark.data) else max(buffers, default=0)
     reason = too_big(side, buffers, host, chosen)
-    return reason or ("" if benchmark.configs(size, side) else "no configuration fits the device's grid limits")
+    if reason or benchmark.configs(size, side):
+        return reason
+    return "no configuration fits the device's grid limits" if benchmark.configs(size) else "it takes no such size"

@@ -129,6 +129,9 @@ class Figure(Struct, kw_only=True, frozen=True, eq=False, gc=False):
         """Whether it is a kernel's one figure, whose metric goes without saying."""
         return self.metric in METRICS.values()
 
+    def goes_by(self, name: str) -> bool:
+        return name in (self.benchmark, self.group or self.benchmark)
+
     @property
     def extent(self) -> str:
         """Its size in words, such as '16M' or '4096^2'."""

@@ -22,9 +22,9 @@ RESERVED |= {"fp32", "fp64", "fp16", "int32", "cache_bandwidth", "cache_latency"
 RESERVED |= {"offload", "transfer", "fft", "latency"}
 
 
-def expand(names: Iterable[str]) -> tuple[str, ...]:
+def expand(names: Iterable[str]) -> list[str]:
     """With each group's name replaced by its benchmarks'."""
-    return tuple(member for name in names for member in GROUPS.get(name, [name]))
+    return [member for name in names for member in GROUPS.get(name, [name])]
 
 
 def summaries() -> dict[str, str]:

@@ -33,7 +33,7 @@ def _first_configs(lane: Lane, benchmark: Benchmark, size: int) -> list[Config]:
     """The fault of one configuration is not the benchmark's, so others get a turn."""
     configs = search.candidates(benchmark, size, lane.device, lane.options)
     if not configs:
-        raise Unsupported("the configuration from --config does not fit the device")
+        raise Unsupported("the configuration from --config is not valid at this size, or does not fit the device")
     return search.by_distance(benchmark.space, search.starting_point(benchmark.space, configs), configs)[:3]
 
 

@@ -23,7 +23,7 @@ from harness.report.page.summary import summary
 from harness.report.page.tuning import tuning
 
 MOST_CARDS = 60
-MOST_SHARED = 24  # charts of all cards together, in one section
+MOST_SHARED = 35  # charts of all cards together, in one section
 MOST_OWN = 36  # charts of a single card, in all sections together
 MOST_TABLES = 100  # without a chart, in one section
 
@@ -49,7 +49,8 @@ def _sections(
     subjects: Sequence[Subject], newest: Sequence[Subject], every_run: Sequence[Subject]
 ) -> tuple[list[Section], set[int]]:
     """And the identities of the charts to draw."""
-    bars = [(f.view in ("delays", "stamps"), chart) for f, chart in cards.bars(newest)]
+    libraries_last = sorted(cards.bars(newest), key=lambda bar: bool(bar[0].library and bar[0].group))
+    bars = [(f.view in ("delays", "stamps"), chart) for f, chart in libraries_last]
     shared = {
         "Throughput": [chart for delay, chart in bars if not delay],
         "Latency": [*cards.latency(newest), *(chart for delay, chart in bars if delay)],

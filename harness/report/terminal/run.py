@@ -62,7 +62,7 @@ def _group(name: str, found: list[Pair]) -> None:
     for own in grouped(found, lambda pair: (pair.first.benchmark, pair.first.variant, pair.first.size)).values():
         for pair in sorted(own, key=lambda pair: pair.first.library):
             f = pair.first
-            what = [f" {f.library}", "", ""] if f.library else [f.benchmark, f.variant or f.extent, f.unit]
+            what = [f" {f.library}", "", ""] if f.library else [f"{f.benchmark} {f.variant}".strip(), f.extent, f.unit]
             lines.append([*map(plain, what), *map(_figure, pair), _ratio(pair), _shares(pair)])
     _print([name, ">size", "unit", ">CUDA", ">OpenCL", ">ratio", ">peak"], lines)
 

@@ -45,6 +45,11 @@ def blanks(t: Transform, library: str, count: int, in_registers: bool = False) -
     return [*rows, timed, whole]
 
 
+def _with_sources(case: Case, in_registers: bool) -> Case:
+    sources = declare(parse_variant(case.variant), in_registers).sources
+    return replace(case, sources=sources, hashes={api: digest(text) for api, text in sources.items()})
+
+
 class Fft(Suite):
     name = "fft"
     summaries: Mapping[str, str] = {name: "cupy.fft and our FFT kernel pair against the CPU"}
@@ -61,22 +66,10 @@ class Fft(Suite):
         )
         shapes = shapes or (transforms.EVERY if every else transforms.QUICK if options.quick else transforms.TELLING)
         doubles = [False, True] if every and not options.precision else [options.precision == "double"]
-        cases = []
-        for t in dict.fromkeys(transforms.parse_shape(shape, double) for double in doubles for shape in shapes):
-            sources = declare(t, fits_registers(t)).sources
-            hashes = {api: digest(text) for api, text in sources.items()}
-            cases.append(
-                Case(
-                    suite=name,
-                    benchmark=name,
-                    variant=t.variant,
-                    size=t.points,
-                    exact=exact,
-                    sources=sources,
-                    hashes=hashes,
-                )
-            )
-        return cases
+        return [
+            _with_sources(Case(suite=name, benchmark=name, variant=t.variant, size=t.points, exact=exact), False)
+            for t in dict.fromkeys(transforms.parse_shape(shape, double) for double in doubles for shape in shapes)
+        ]
 
     def misfit(self, case: Case, side: Side | None) -> str:
         t = parse_variant(case.variant)
@@ -89,7 +82,9 @@ class Fft(Suite):
         options = bench.options
         for case in cases:
             t = parse_variant(case.variant)
-            # A baseline is replayed with the kernels that it was measured with.
+            # On a CPU the passes are the faster. A baseline is replayed with the kernels that it was measured with.
+            if fits_registers(t) and bench.card.kind == "gpu" and not bench.run.header.checks:
+                case = _with_sources(case, True)
             in_registers = any("fft_rows" in source for source in case.sources.values())
             ref, extra = Ref(declare, (t, in_registers), case.sources), t.points * options.transforms / 2e5
             settings: dict[Backend, Setting] = {}

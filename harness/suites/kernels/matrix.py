@@ -10,6 +10,7 @@ from harness.declare.arguments import Input, Output, Scalar
 from harness.declare.benchmark import Benchmark
 from harness.declare.launch import Grid
 from harness.declare.sources import builtin
+from harness.runs.records import About
 from harness.suites.kernels.common import pair
 
 STEPS = 1024
@@ -42,6 +43,7 @@ def _tiled(kind: str, height: int, width: int) -> dict[str, Any]:
     return {
         "name": "matrix",
         "summary": "NVIDIA's matrix units (tensor cores), in five types",
+        "about": About(group="matrix"),
         "arguments": {
             "as": Input(np.uint32, lambda n: tiles(n) * height * ROW_BYTES // 4),
             "bs": Input(np.uint32, lambda n: tiles(n) * width * ROW_BYTES // 4),

@@ -62,6 +62,7 @@ int8_dot = _narrow(32, operations=8)(
     summary=int8.summary,
     variant="dot",
     needs="dot",
+    options={"opencl": "-cl-std=CL3.0"},  # in which the extension declares its functions
     defines=LOOPS | {"DOT": 1, "VEC": 1},
     data=_dot_products,
     space={name: SPACE[name] for name in ("WG", "GRAIN")},

@@ -27,6 +27,7 @@ from harness.tuning.choose import settle
 from harness.tuning.prebuild import prebuilding
 from harness.tuning.tuner import extra_seconds
 
+LIBRARY_ROUNDS = 3  # each process pays for loading them
 DRIVERS_GROUP = "CUDA's driver chooses no work-group size, so its blocks are {}"
 
 
@@ -74,10 +75,10 @@ def ref_of(case: Case) -> Ref:
 
 
 def _library_step(ours: Step, ref: Ref, case: Case) -> Step:
-    about = replace(ours.rows[0].about, headline=False, single="")
+    about = replace(ours.rows[0].about, single="")
     row = replace(ours.rows[0], library=ref.benchmark.library, config={}, math="", reason="", about=about)
     ours.lane.modules |= {"cupyx.cusparse", "cupyx.scipy.sparse"}  # slow to import
-    return Step(ours.lane, measure_library, [row], (ref,), ours.extra_seconds)
+    return Step(ours.lane, measure_library, [row], (ref,), ours.extra_seconds, LIBRARY_ROUNDS)
 
 
 class Kernels(Suite):
@@ -178,7 +179,8 @@ class Kernels(Suite):
             method=lane.method,
             unit=b.unit,
             work=b.work_at(case.size),
-            math=lane.options.math if b.options is None else OWN_MATH,
+            # No math mode bears on the built-in kernels that have options.
+            math=lane.options.math if b.options is None else OWN_MATH if case.path else "",
             reason=b.note,
             about=replace(b.about, recorded=bool(b.recorded), point=b.shape(case.size) if b.shape else b.about.point),
         )

@@ -10,6 +10,7 @@ from harness.declare.arguments import Input, Output, Scalar
 from harness.suites.kernels.common import PERIOD, app, blocks
 
 BODIES, MESSAGES = 509, 2039  # after which they repeat
+MOST_TILES = 2**14  # in a sum of more, rounding comes close to the tolerance
 SOFTENING = 2**-7
 RATE, VOLATILITY = 1 / 32, 1 / 4
 
@@ -36,7 +37,7 @@ nbody = app("nbody")(
         "n": Scalar(np.uint32),
     },
     data=_nbody,
-    grid=lambda n, config: blocks(n, config) if n <= 2**24 else None,
+    grid=lambda n, config: blocks(n, config) if n <= MOST_TILES * config["WG"] else None,
     work=lambda n: n * n,
     unit="Gpairs/s",
     sizes=(2**17,),
@@ -77,10 +78,9 @@ black_scholes = app("black_scholes")(
 
 
 def _messages(n: int, rng: Generator) -> dict[str, Any]:
-    messages = [rng.bytes(32) for _ in range(min(n, MESSAGES))]
-    digests = [hashlib.sha256(message).digest() for message in messages]
-    words = [np.frombuffer(b"".join(parts), ">u4") for parts in (messages, digests)]
-    return {"messages": words[0], "digests": words[1], "n": n}
+    messages = np.frombuffer(rng.bytes(32 * min(n, MESSAGES)), ">u4").reshape(-1, 8)
+    digests = b"".join(hashlib.sha256(message.tobytes()).digest() for message in messages)
+    return {"messages": messages, "digests": np.frombuffer(digests, ">u4"), "n": n}
 
 
 sha256 = app("sha256")(

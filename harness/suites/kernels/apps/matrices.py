@@ -15,7 +15,7 @@ from harness.runs.records import About, Config
 from harness.suites.kernels.common import APPS, LONGEST_ARRAY, app, square, square_shape
 
 # A dense matrix repeats after this many rows or elements. As primes they divide no tile.
-A_ROWS, B_ROWS, ELEMENTS = 61, 67, 251
+A_ROWS, B_ROWS, ELEMENTS = 61, 67, (251, 257, 263, 269)
 
 
 def _nonzero(rng: Generator, most: int, shape: int | tuple[int, int]) -> NDArray[np.int64]:
@@ -70,13 +70,15 @@ gemm_dp = _product(np.float64)(
 
 
 def _transpose(size: int, rng: Generator) -> dict[str, Any]:
+    # With a remainder of 0 all rows would be equal, and with 1 the matrix would be its own transpose.
     n = math.isqrt(size)
-    block = rng.permutation(min(n * n, ELEMENTS)).astype(np.float32) + rng.random(1, np.float32)
-    return {
-        "in": block,
-        "out": lambda: block[np.add.outer(range(min(n, ELEMENTS)), n * np.arange(n)) % len(block)],
-        "n": n,
-    }
+    period = next(prime for prime in ELEMENTS if n % prime > 1 or n == 1)
+    block = rng.permutation(min(n * n, period)).astype(np.float32) + rng.random(1, np.float32)
+
+    def turned() -> Any:
+        return block[np.add.outer(range(min(n, period)), n * np.arange(n)) % period]
+
+    return {"in": block, "out": turned, "n": n}
 
 
 def _tiles(size: int, config: Config) -> Grid | None:
