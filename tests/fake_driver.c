@@ -126,6 +126,6 @@ __attribute__((used)) static void newer(void) { fputs("a call newer than OpenCL 
 NEWER(clCreateCommandQueueWithProperties) NEWER(clEnqueueFillBuffer) NEWER(clEnqueueMarkerWithWaitList)
 NEWER(clEnqueueBarrierWithWaitList) NEWER(clEnqueueMigrateMemObjects) NEWER(clGetKernelArgInfo) NEWER(clCompileProgram)
 NEWER(clLinkProgram) NEWER(clRetainDevice) NEWER(clReleaseDevice) NEWER(clCloneKernel) NEWER(clSVMAlloc)
-NEWER(clCreateBufferWithProperties) NEWER(clGetHostTimer) NEWER(clGetDeviceAndHostTimer)
+NEWER(clCreateBufferWithProperties) NEWER(clGetHostTimer) NEWER(clGetDeviceAndHostTimer) NEWER(clCreateImage)
 #endif
 #endif

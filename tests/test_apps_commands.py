@@ -54,7 +54,8 @@ def test_a_size_past_the_limit_is_refused(cpu, name, size):
 
 
 @pytest.mark.slow
-def test_a_pipeline_and_an_image_run_and_reproduce(cpu):
+def test_a_pipeline_and_an_image_run_and_reproduce_on_opencl_1_1(cpu, fake_driver):
+    cpu.env |= {"LD_PRELOAD": fake_driver(), "FAULT": "old"}
     text = cpu("run", "sort", "blur", "--size", 5000, "--quick")
     assert "blur 70^2 Gpixel/s" in text and all(len(line) <= 80 for line in cpu.lines[:-1])
     assert [(row["status"], row["group"]) for row in cpu.rows()] == [("ok", "apps")] * 2

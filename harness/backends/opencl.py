@@ -187,7 +187,12 @@ class OpenCL:
         flags = cl.mem_flags.READ_WRITE if form.writable else cl.mem_flags.READ_ONLY
         if pixel not in cl.get_supported_image_formats(self.context, flags, cl.mem_object_type.IMAGE2D):
             raise Unsupported(f"the device has no images of {form.order} {kind}")
-        return cl.create_image(self.context, flags, pixel, (form.width, form.height))
+        shape = form.width, form.height
+        if device.platform.version >= "OpenCL 1.2":
+            return cl.create_image(self.context, flags, pixel, shape)
+        # Here PyOpenCL fails without pitches, which it takes only with host memory.
+        blank = np.zeros((*shape, form.channels), form.dtype)
+        return cl.create_image(self.context, flags | cl.mem_flags.COPY_HOST_PTR, pixel, shape, (0,), blank)
 
     def copy_image(self, buffer: Buffer, image: Any, form: ImageFormat, to_image: bool) -> None:
         ends = (image, buffer) if to_image else (buffer, image)

@@ -52,7 +52,7 @@ class OpenCL:
         names = {"i": "SNORM", "u": "UNORM"} if image["normalized"] else {"i": "SIGNED", "u": "UNSIGNED"}
         name = {16: "HALF_FLOAT", 32: "FLOAT"}[bits] if kind == "f" else f"{names[kind]}_INT{bits}"
         pixel = cl.ImageFormat(getattr(cl.channel_order, image["order"]), getattr(cl.channel_type, name))
-        return cl.create_image(context, flags, pixel, (image["width"], image["height"]), hostbuf=raw)
+        return cl.create_image(context, flags, pixel, (image["width"], image["height"]), (0,), raw)
 
     def download(self, memory: Any, raw: Any, image: Any = None) -> Any:
         where = {"origin": (0, 0), "region": (image["width"], image["height"])} if image else {}

@@ -18,7 +18,7 @@ from harness.errors import Failure, InputError
 from harness.lanes.bench import Bench
 from harness.lanes.lane import Lane
 from harness.machine import limits
-from harness.runs.records import OWN_MATH, Call, Case, Config, Measurement, Options, Setting, Side
+from harness.runs.records import OWN_MATH, Call, Case, Config, Header, Measurement, Options, Setting, Side
 from harness.suites.kernels.builtin import APPS, CEILINGS, KERNELS, find
 from harness.suites.kernels.measure import measure, measure_library
 from harness.suites.kernels.reproduce import reproduce
@@ -27,7 +27,7 @@ from harness.tuning.choose import settle
 from harness.tuning.prebuild import prebuilding
 from harness.tuning.tuner import extra_seconds
 
-LIBRARY_ROUNDS = 3  # each process pays for loading them
+LIBRARY_ROUNDS = 3  # unless more are asked for: each process pays for loading them
 DRIVERS_GROUP = "CUDA's driver chooses no work-group size, so its blocks are {}"
 
 
@@ -74,11 +74,12 @@ def ref_of(case: Case) -> Ref:
     return Ref(find, (case.benchmark, case.variant), case.sources)
 
 
-def _library_step(ours: Step, ref: Ref, case: Case) -> Step:
+def _library_step(ours: Step, ref: Ref, header: Header) -> Step:
     about = replace(ours.rows[0].about, single="")
     row = replace(ours.rows[0], library=ref.benchmark.library, config={}, math="", reason="", about=about)
     ours.lane.modules |= {"cupyx.cusparse", "cupyx.scipy.sparse"}  # slow to import
-    return Step(ours.lane, measure_library, [row], (ref,), ours.extra_seconds, LIBRARY_ROUNDS)
+    rounds = ours.most_rounds if header.options.rounds or header.checks else LIBRARY_ROUNDS
+    return Step(ours.lane, measure_library, [row], (ref,), ours.extra_seconds, rounds)
 
 
 class Kernels(Suite):
@@ -166,7 +167,7 @@ class Kernels(Suite):
             for lane, outcome in outcomes.items():
                 yield (step := self._step(lane, ref_of(case), case, outcome))
                 if ref.benchmark.library and lane.backend == "cuda" and not step.failure:
-                    yield _library_step(step, ref_of(case), case)
+                    yield _library_step(step, ref_of(case), bench.run.header)
 
     def _step(self, lane: Lane, ref: Ref, case: Case, outcome: Setting | Failure) -> Step:
         b = ref.benchmark

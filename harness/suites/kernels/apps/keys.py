@@ -50,8 +50,8 @@ def _histogram(variant: str, share: float) -> Benchmark:
         unit="GB/s",
         peak="memory",
         sizes=(2**28,),
-        # More groups would queue up at `counts`, for a time that depends on where the driver has put it.
-        space={"WG": (512, 1024, 256, 64, 16), "COPIES": (16, 32, 4), "GROUPS": (256, 128)},
+        # With more groups or fewer, the time differs between processes by 2% to 12%.
+        space={"WG": (512, 1024, 256, 64, 16), "COPIES": (16, 32, 4), "GROUPS": (256,)},
         library="cupy.histogram",
     )
 
