@@ -131,7 +131,7 @@ def _new_failures(
             alone = Figure(
                 card=t.card, backend=t.backend, benchmark=t.benchmark, variant=t.variant, size=t.size, metric="time"
             )
-            for f in [f for f in now if _failure(f)[:-1] == (*place, "")] or [alone]:
+            for f in [f for f in now if (f.backend, f.benchmark, f.variant) == place and not f.library] or [alone]:
                 yield f, f"{t.status} with {config}: {t.reason}"
 
 

@@ -42,9 +42,8 @@ def too_big(side: Side | None, buffers: Sequence[int], host: int, chosen: bool) 
 def lacks(side: Side, feature: str) -> str:
     level = capability(side)
     units = {"mma": level >= 80, "mma_fp8": level >= 89, "wgmma": level == 90}
-    return (
-        f"the device has no {FEATURES[feature]}" if feature and not units.get(feature, feature in side.features) else ""
-    )
+    present = not feature or feature in side.features or units.get(feature)
+    return "" if present else f"the device has no {FEATURES[feature]}"
 
 
 def kernel_misfit(side: Side, benchmark: Benchmark, size: int, chosen: bool) -> str:

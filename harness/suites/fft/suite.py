@@ -23,7 +23,7 @@ def blanks(t: Transform, library: str, count: int, in_registers: bool = False) -
     """`count` is the number of transforms for each transfer."""
     # Python, allocation and page faults make the host's times unsteady.
     about = About(view="against_cpu", noise="unsteady", headline=False, curve=t.curve, point=t.point)
-    about = replace(about, revision=2 if in_registers else 0)
+    about = replace(about, revision=2 if in_registers else 0)  # another kernel
     plan = Measurement(
         benchmark="fft",
         variant=t.variant,
@@ -39,9 +39,8 @@ def blanks(t: Transform, library: str, count: int, in_registers: bool = False) -
         return rows
     timed = replace(plan, metric="device", method=DEVICE_TIMER, about=replace(about, noise="device", headline=True))
     # In revision 0 our own kernels allocated their buffers inside the timed span.
-    whole = replace(
-        plan, metric="end_to_end", work=count, about=replace(about, revision=0 if library else about.revision or 1)
-    )
+    revision = about.revision or (0 if library else 1)
+    whole = replace(plan, metric="end_to_end", work=count, about=replace(about, revision=revision))
     return [*rows, timed, whole]
 
 
