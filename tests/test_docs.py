@@ -30,7 +30,8 @@ def users_files(tmp_path_factory):
     cli("run", "memset", "--size", "4K", "--rounds", "2", "--config", "WG=64,VEC=4,GRAIN=1")
     for name in ("old.jsonl", "new.jsonl"):
         shutil.copy(cli.newest(), cli.folder / name)
-    shutil.copy(ROOT / "results/example-h200.jsonl", cli.folder / "results")
+    for example in (ROOT / "results").glob("example-*.jsonl"):
+        shutil.copy(example, cli.folder / "results")
     shutil.copy(min((ROOT / "tests/data/foreign").glob("clpeak*.log")), cli.folder / "clpeak.log")
     shutil.copytree(ROOT / "docs/examples", cli.folder / "docs/examples")
     return cli.folder
