@@ -2,7 +2,6 @@
 
 import json
 import math
-import re
 import shutil
 import subprocess
 import sys
@@ -187,13 +186,12 @@ def test_oclgrind_finds_no_bad_access_or_race_but_a_planted_one(planted, complai
     if not shutil.which("oclgrind"):
         pytest.skip("oclgrind is not installed")
     command = ["oclgrind", "--data-races", "--uniform-writes", "--max-wgsize", "128", "--max-errors", "3"]
+    command += ["--build-options", "-fno-caret-diagnostics"]  # or Clang counts the loops it did not unroll on stderr
     done = subprocess.run(
         [*command, sys.executable, ROOT / "tests/sanitize.py", "opencl", planted], capture_output=True, text=True
     )
     if planted:
         assert complaint in done.stderr
     else:
-        # Clang counts a loop that it did not unroll on stderr, even under -w.
-        findings = re.sub(r"\d+ warnings? generated\.\n", "", done.stderr)
-        assert (done.returncode, findings) == (0, "")
+        assert (done.returncode, done.stderr) == (0, "")
         assert "verified" in done.stdout
