@@ -103,10 +103,10 @@ def _blocks(series: Sequence[Series], benchmarks: Sequence[str]) -> list[Block]:
         for f in s.figures:
             groups[f.what, f.unit][s].append(f)
     present = {name: place for place, name in enumerate(dict.fromkeys(what.benchmark for what, _ in groups))}
-    if unknown := [name for name in benchmarks if not any(f.goes_by(name) for s in series for f in s.figures)]:
+    named = {name: {f.what for s in series for f in s.figures if f.goes_by(name)} for name in benchmarks}
+    if unknown := [name for name in benchmarks if not named[name]]:
         raise InputError(f"no figures of benchmark {unknown[0]!r}; there are {', '.join([*present][:30])}")
-    named = {f.what for name in benchmarks for s in series for f in s.figures if f.goes_by(name)}
-    wanted = [group for (what, _), group in groups.items() if not benchmarks or what in named]
+    wanted = [group for (what, _), group in groups.items() if not named or any(what in own for own in named.values())]
     return sorted((block for group in wanted for block in _line_up(group)), key=lambda b: present[b.about.benchmark])
 
 

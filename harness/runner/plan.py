@@ -29,11 +29,11 @@ def make_plan(options: Options) -> Plan:
             raise InputError(f"{flags} belong to `{suite.name}`, which is not among the benchmarks")
 
     cases: dict[tuple[str, str, int], Case] = {}
-    built_in = suites.keys() & catalog.summaries().keys()
+    taken = catalog.RESERVED | (suites.keys() & catalog.summaries().keys())
     homes: dict[tuple[str, str], str] = {}
     for case in (case for name, suite in suites.items() for case in suite.cases(name, options)):
         home = homes.setdefault((case.benchmark, case.variant), case.path)
-        if case.path and (case.benchmark in {*catalog.RESERVED, *built_in} or home != case.path):
+        if case.path and (case.benchmark in taken or home != case.path):
             raise InputError(f"{Path(case.path).name}: the name {case.benchmark!r} is taken by another benchmark")
         cases[case.benchmark, case.variant, case.size] = case
     plan = plan_of(list(cases.values()))
