@@ -33,6 +33,7 @@ class RunOptions(TypedDict, total=False):
     timeout: float
     seed: int
     label: str
+    code: bool
 
 
 def run(

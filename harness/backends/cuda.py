@@ -11,10 +11,11 @@ from typing import Any
 import cupy
 import numpy as np
 from cupy.cuda import compiler, nvrtc, runtime, texture
+from msgspec import msgpack
 from numpy.typing import NDArray
 
 from harness.backends import cupti, sensors
-from harness.backends.protocol import Buffer, Counts, Kernel, Launch, Stamps
+from harness.backends.protocol import FROM_PTX, Buffer, Compiled, Counts, Kernel, Launch, Stamps, from_ptxas
 from harness.errors import Failure, Unsupported
 from harness.files import save
 from harness.runs.records import ImageFormat, LocalBytes, Sampler, Side
@@ -95,27 +96,28 @@ def _header_options() -> list[str]:
         return []
 
 
-def _compile(source: str, options: tuple[str, ...], name_expressions: list[str] | None = None) -> Any:
-    if any(option.startswith("-arch") for option in options):  # CuPy would add its own, and cannot name sm_90a
-        return compiler._NVRTCProgram(source, name_expressions=name_expressions, method="cubin").compile(options)
-    return compiler.compile_using_nvrtc(source, options, name_expressions=name_expressions, cache_in_memory=True)
-
-
-def _build(source: str, entry: str, options: Sequence[str]) -> tuple[bytes, str]:
-    """The binary, and the kernel's name in it."""
+def _build(source: str, entry: str, options: Sequence[str]) -> Compiled:
+    """Without its resources. CuPy's public calls give neither the PTX nor the log, and cannot name sm_90a."""
     options = (*options, *(_header_options() if re.search(r"#\s*include", source) else ()))
     # NVRTC 13.0's own cache ignores --ftz, and would give a source the binary that it had under the other setting.
     options += ("--no-cache",) if nvrtc.getVersion() >= (12, 9) else ()
-    build = partial(_compile, source, options)
+    method = "cubin"
+    if not any(option.startswith("-arch") for option in options):
+        arch, method = compiler._get_arch_for_options_for_nvrtc()  # PTX, for a card that is newer than NVRTC
+        options += (arch, "--device-as-default-execution-space")
+
+    def build(names: list[str] | None) -> Compiled:
+        program = compiler._NVRTCProgram(source, "", name_expressions=names, method=method)
+        binary, lowered = program.compile((*options, "--ptxas-options=-v"))
+        log, ptx = nvrtc.getProgramLog(program.ptr), nvrtc.getPTX(program.ptr)
+        return Compiled(lowered[entry] if names else entry, {}, log, ptx, binary if method == "cubin" else b"")
+
     try:
-        if entry.isidentifier() and 'extern "C"' in source:
-            binary, _ = build()
-            if f"\0{entry}\0".encode() in binary:
-                return binary, entry
-        binary, names = build(name_expressions=[entry])
+        if entry.isidentifier() and 'extern "C"' in source and f".entry {entry}(".encode() in (own := build(None)).ptx:
+            return own
+        return build([entry])
     except compiler.CompileException as error:
         raise Failure(f"does not compile:\n{error.get_message().strip()}") from None
-    return binary, names[entry]
 
 
 def _argument(given: Any) -> Any:
@@ -135,21 +137,26 @@ class Cuda:
         # CuPy's own cache hides the binary, whose hash tells whether a new compiler changed the code.
         key = hashlib.sha256(repr((source, entry, options, self.device.compute_capability)).encode()).hexdigest()
         path = Path(os.environ["CUPY_CACHE_DIR"]) / f"{key}.cubin"
-        if not path.exists():
-            binary, name = _build(source, entry, options)
-            save(path.with_suffix(".name"), name.encode())
-            save(path, binary)
+        kept = path.with_suffix(".build")
+        if not kept.exists():
+            made = (
+                Compiled(entry, {}, "", source.encode(), b"") if FROM_PTX in options else _build(source, entry, options)
+            )
+            save(path, made.binary or made.ptx)
+            save(kept, msgpack.encode(made))
+        made = msgpack.decode(kept.read_bytes(), type=Compiled)
         try:
-            kernel = cupy.RawModule(path=str(path)).get_function(path.with_suffix(".name").read_text())
+            kernel = cupy.RawModule(path=str(path)).get_function(made.entry)
         except cupy.cuda.driver.CUDADriverError as error:
             raise Failure(f"cannot load the kernel {entry!r}: {error}") from None
         resources = {
             "registers": kernel.num_regs,
             "local_bytes": kernel.shared_size_bytes,
             "private_bytes": kernel.local_size_bytes,
-            "binary": hashlib.sha256(path.read_bytes()).hexdigest()[:16],
+            "binary": hashlib.sha256(made.binary or made.ptx).hexdigest()[:16],
         }
-        return Kernel(kernel, kernel.max_threads_per_block, lambda: resources)
+        compiled = made._replace(resources=resources | from_ptxas(made.log, made.entry))
+        return Kernel(kernel, kernel.max_threads_per_block, lambda: compiled)
 
     def allocate(self, nbytes: int) -> Buffer:
         try:

@@ -13,7 +13,7 @@ import numpy as np
 import pyopencl as cl
 from numpy.typing import NDArray
 
-from harness.backends.protocol import Buffer, Counts, Kernel, Launch, Stamps
+from harness.backends.protocol import Buffer, Compiled, Counts, Kernel, Launch, Stamps, from_ptxas
 from harness.errors import Failure, Unsupported
 from harness.runs.records import ImageFormat, LocalBytes, Sampler, Side
 
@@ -119,19 +119,18 @@ def _group_limit(kernel: Any, device: Any) -> int:
     return int(kernel.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, device))
 
 
-def _resources(program: Any, kernel: Any, device: Any) -> dict[str, int | str]:
-    info, binary = cl.kernel_work_group_info, program.get_info(cl.program_info.BINARIES)[0]
+def _compiled(program: Any, kernel: Any, device: Any) -> Compiled:
+    info, binary = cl.kernel_work_group_info, bytes(program.get_info(cl.program_info.BINARIES)[0])
     # PoCL's binaries hold temporary paths. Their header has a hash of the source, options and compiler.
-    binary = binary[:72] if binary.startswith(b"poclbin") else binary
+    steady = binary[:72] if binary.startswith(b"poclbin") else binary
     found: dict[str, int | str] = {
         "local_bytes": kernel.get_work_group_info(info.LOCAL_MEM_SIZE, device),
         "private_bytes": kernel.get_work_group_info(info.PRIVATE_MEM_SIZE, device),
-        "binary": hashlib.sha256(binary).hexdigest()[:16],
+        "binary": hashlib.sha256(steady).hexdigest()[:16],
     }
-    log = program.get_build_info(device, cl.program_build_info.LOG)
-    if used := re.search(rf"'{kernel.function_name}'[\s\S]*?Used (\d+) registers", log):
-        found["registers"] = int(used[1])
-    return found
+    log, entry = program.get_build_info(device, cl.program_build_info.LOG), kernel.function_name
+    ptx, binary = (binary, b"") if re.match(rb"(\s|//.*)*\.version ", binary) else (b"", binary)
+    return Compiled(entry, found | from_ptxas(log, entry), log, ptx, binary)
 
 
 class OpenCL:
@@ -175,7 +174,7 @@ class OpenCL:
         if self.nvidia and limit == 256:
             # Recent drivers say 256 of every kernel. Believing them would tune CUDA over more sizes than OpenCL.
             limit = self.device.max_work_group_size
-        return Kernel(kernel, limit, partial(_resources, program, kernel, self.device))
+        return Kernel(kernel, limit, partial(_compiled, program, kernel, self.device))
 
     def allocate(self, nbytes: int) -> Buffer:
         try:

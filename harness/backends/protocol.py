@@ -1,8 +1,9 @@
 """What a backend provides. It knows no benchmark."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +22,7 @@ MATH_OPTIONS: dict[tuple[Api, Math], list[str]] = {
     ("cuda", "relaxed"): ["--ftz=true", "--prec-div=false", "--prec-sqrt=false"],
     ("cuda", "strict"): ["--ftz=true", "--prec-div=true", "--prec-sqrt=true"],
 }
+FROM_PTX = "--from-ptx"  # the one option of a source for CUDA that is PTX already
 
 
 def build_options(api: Api, math: Math, defines: Mapping[str, object], own: Sequence[str] | None = None) -> list[str]:
@@ -30,11 +32,26 @@ def build_options(api: Api, math: Math, defines: Mapping[str, object], own: Sequ
     ]
 
 
+def from_ptxas(log: str, entry: str) -> dict[str, int]:
+    """What NVIDIA's assembler says of a kernel, under either API."""
+    own = log.partition(f"entry function '{entry}'")[2].partition("Compiling entry")[0]
+    facts = {"registers": r"Used (\d+) registers", "spill_bytes": r"(\d+) bytes spill stores"}
+    return {name: int(found[1]) for name, pattern in facts.items() if (found := re.search(pattern, own))}
+
+
+class Compiled(NamedTuple):
+    entry: str  # the kernel's name in the code
+    resources: dict[str, int | str]
+    log: str
+    ptx: bytes  # on NVIDIA's cards
+    binary: bytes
+
+
 @dataclass
 class Kernel:
     handle: Any
     max_group_size: int  # can be below the device's, where the kernel needs many registers
-    resources: Callable[[], dict[str, int | str]]
+    compiled: Callable[[], Compiled]
 
 
 class Device(Protocol):

@@ -29,6 +29,7 @@ def fleet(
     programs: o.Programs = None,
     timeout: o.Timeout = 30,
     seed: o.Seed = 1,
+    code: o.Code = True,
     resume: Annotated[bool, typer.Option("--resume", help="Measure only the hosts that --out still lacks.")] = False,
     baseline: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Replay each host's earlier run in DIR, and gate against it.")

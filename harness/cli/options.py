@@ -44,6 +44,9 @@ Programs = Annotated[int | None, Option(metavar="N", help="compiler: how many ge
 Timeout = Annotated[float, Option(metavar="SECONDS", help="How long one step may take before it counts as hung.")]
 Seed = Annotated[int, Option(metavar="N", help="Of the random inputs.")]
 Label = Annotated[str, Option(metavar="TEXT", help="A note to store with the run.")]
+Code = Annotated[
+    bool, Option("--code/--no-code", help="Keep build logs, compiled code and your kernels' source in the run.")
+]
 Out = Annotated[Path, Option(metavar="DIR", help="Where to write the run.")]
 
 RESULTS = Path("results")

@@ -30,6 +30,7 @@ def run(
     programs: o.Programs = None,
     timeout: o.Timeout = 30,
     seed: o.Seed = 1,
+    code: o.Code = True,
 ) -> None:
     """Tune, verify and measure, and print CUDA beside OpenCL."""
     given = {name: value for name, value in locals().items() if name != "out"}

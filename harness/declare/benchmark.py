@@ -11,7 +11,7 @@ from typing import Any, Literal, TypeVar, cast
 
 import numpy as np
 
-from harness.declare.arguments import CONSTANT_BYTES, Argument, Array, Input, Output, Sized, lanes
+from harness.declare.arguments import CONSTANT_BYTES, Argument, Array, Carried, Input, Output, Sized, Updated, lanes
 from harness.declare.launch import Grid, Stage
 from harness.declare.passing import given_to
 from harness.declare.sources import Source, digest, expand, read_source, split_options
@@ -33,6 +33,7 @@ from harness.runs.records import (
 T = TypeVar("T")
 Data = Mapping[str, Any]
 Library = Literal["", "cuBLAS", "cuSPARSE", "cupy.histogram", "cupy.cumsum", "cupy.sort"]
+PASSES: dict[type, int] = {Input: 1, Output: 1, Updated: 2, Carried: 2}
 
 
 @lru_cache(maxsize=1)
@@ -164,6 +165,11 @@ class Benchmark:
     def buffers(self, size: int) -> list[int]:
         """The bytes of each array."""
         return [self.length(name, size) * np.dtype(a.dtype).base.itemsize for name, a in self.arrays.items()]
+
+    def traffic(self, size: int) -> int:
+        """The bytes that a launch moves if it reads each input and writes each output once."""
+        passes = (PASSES.get(type(array), 0) for array in self.arrays.values())
+        return sum(count * nbytes for count, nbytes in zip(passes, self.buffers(size), strict=True))
 
     def guarded(self, api: Api, name: str, size: int) -> bool:
         """Whether the array gets a guard zone. With one, an input would be too large to be `__constant`."""

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice
 
@@ -12,10 +13,11 @@ from harness.errors import Failure
 from harness.lanes.bench import Progress, Stopwatch
 from harness.lanes.lane import Lane
 from harness.lanes.process import Process
-from harness.runs.records import NAMES, Measurement
+from harness.runs.records import NAMES, Code, Measurement
 from harness.runs.store import Run
 from harness.suites.suite import Step
 from harness.worker.cores import usable_cores
+from harness.worker.evidence import kept
 
 
 @dataclass(eq=False)
@@ -68,12 +70,22 @@ class Rounds:
                 self.progress.working(label, (turn + place / len(tasks)) / len(turns))
                 with self.stopwatch.phase(f"measuring {task.suite}"):
                     self._take(task, number)
+                if number == 0 and lane.side and lane.running and not task.step.failure:
+                    with self.stopwatch.phase("keeping code"):
+                        self._keep(task.step)
             if lane.side and lane.side.exclusive:
                 lane.stop()
             ending = lane.dismiss()
         if ending:
             ending.close()
         self.done = last
+
+    def _keep(self, step: Step) -> None:
+        """No figure depends on it, so a driver that fails here only leaves `explain` with less."""
+        row = replace(step.rows[0], card=step.lane.card, backend=step.lane.backend)
+        with suppress(Failure):
+            for record in step.lane.call(0, kept, row, step.also_kept, {code.digest for code in self.run.all(Code)}):
+                self.run.append(record)
 
     def _take(self, task: Task, number: int) -> None:
         step, lane = task.step, task.step.lane

@@ -37,6 +37,8 @@ OWN_MATH = "own"  # in place of a math mode, for a kernel that is built with its
 DRIVER = "driver"  # the group of benchmarks that test the driver itself
 DEVICE_TIMER = "device timer"
 HOST_CLOCK = "host clock"
+CROSSED = "OpenCL's PTX"  # in place of a library, for OpenCL's kernels as run by CUDA
+LARGEST_CODE = 8 * 2**20  # a longer log, PTX or binary is not kept
 BOUND_US = 0.25  # how far apart two drivers may time the same launch: each puts its stamps a little elsewhere
 BUNDLED_POCL = "3.0-rc2"  # what the PoCL that we install calls itself; the user did not choose it
 
@@ -134,6 +136,7 @@ class Options(Struct, kw_only=True, frozen=True):
     timeout: float = 30
     seed: int = 1
     label: str = ""
+    code: bool = True  # keep build logs, compiled code and users' sources in the run
 
     @property
     def most_rounds(self) -> int:
@@ -245,6 +248,7 @@ class Case(Record, kw_only=True):
     x: float | None = None  # its place in a sweep
     seed: int = 1  # of a user's data, on which its lengths and launches may depend
     recordings: tuple[Recording, ...] = ()
+    nbytes: int = 0  # what one launch moves if it touches each input and output once
 
 
 class Blob(Record, kw_only=True):
@@ -252,6 +256,40 @@ class Blob(Record, kw_only=True):
 
     digest: Digest
     content: bytes
+
+
+class Code(Record, kw_only=True):
+    """What a driver made of one program. The bytes are compressed with zlib, and empty where there are none."""
+
+    digest: str
+    log: bytes = b""
+    ptx: bytes = b""
+    binary: bytes = b""  # a cubin on NVIDIA's cards
+
+
+class Built(Struct, kw_only=True, omit_defaults=True):
+    """One kernel, as compiled and launched."""
+
+    entry: str  # its name in the code
+    code: str  # the digest
+    nbytes: int  # of the driver's binary
+    resources: dict[str, int | str]
+    defines: dict[str, int | str] = {}
+    group_size: tuple[int, ...] = ()
+    added_local: int = 0  # bytes of local memory that the launch adds
+
+
+class Build(Record, kw_only=True):
+    """The kernels behind a figure, each once. A second Build has them in the other API's configuration."""
+
+    card: int
+    backend: Backend
+    benchmark: str
+    variant: str = ""
+    size: int = 0
+    library: str = ""
+    config: Config = {}
+    kernels: list[Built]
 
 
 class About(Struct, kw_only=True, frozen=True, omit_defaults=True):
@@ -273,7 +311,10 @@ class About(Struct, kw_only=True, frozen=True, omit_defaults=True):
 
 
 class Trial(Record, kw_only=True):
-    """One configuration tried while tuning. `value` ranks it and is no reported figure."""
+    """One configuration tried while tuning. `value` ranks it and is no reported figure.
+
+    A live `check` tunes a slower figure again, and adds one `retuned` trial for each round of the new winner.
+    """
 
     card: int
     backend: Backend
@@ -281,7 +322,7 @@ class Trial(Record, kw_only=True):
     variant: str = ""
     size: int
     config: Config
-    stage: Literal["search", "final"] = "search"
+    stage: Literal["search", "final", "retuned"] = "search"
     status: Status = "ok"
     value: float | None = None
     reason: str = ""
@@ -322,7 +363,7 @@ class Measurement(Record, kw_only=True):
     footprint: int = 0  # bytes that the launches cycle through, for figures that a cache can flatter
     data: str = ""  # the seed and a checksum of a user's inputs
     about: About = About()
-    resources: dict[str, int | str] = {}  # registers, local_bytes, private_bytes, binary
+    resources: dict[str, int | str] = {}  # registers, local_bytes, private_bytes, spill_bytes, binary
     sensors: Sensors | None = None
 
 
@@ -379,4 +420,4 @@ class End(Record, kw_only=True):
     phases: dict[str, float] = {}  # where those seconds went
 
 
-Line = Header | Case | Blob | Trial | Measurement | Answer | Power | Soak | End
+Line = Header | Case | Blob | Code | Build | Trial | Measurement | Answer | Power | Soak | End

@@ -27,7 +27,7 @@ class Run:
 
     @property
     def complete(self) -> bool:
-        return bool(self.records) and isinstance(self.records[-1], End)
+        return any(isinstance(record, End) for record in reversed(self.records))
 
     def append(self, record: Line) -> None:
         with writing(self.path), self.path.open("ab") as file:

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 from harness.errors import InputError
 from harness.runs.records import DRIVER, Options
+from harness.suites.crossover.suite import Crossover
 from harness.suites.driver.suite import Driver
 from harness.suites.fft.suite import Fft
 from harness.suites.kernels import builtin
@@ -16,7 +17,7 @@ from harness.suites.suite import Suite
 from harness.suites.transfer.suite import Transfer
 
 SUITES: dict[str, Suite] = {
-    suite.name: suite for suite in (Kernels(), Offload(), Transfer(), Fft(), Latency(), Driver())
+    suite.name: suite for suite in (Kernels(), Crossover(), Offload(), Transfer(), Fft(), Latency(), Driver())
 }
 GROUPS = builtin.GROUPS | {DRIVER: [*SUITES[DRIVER].summaries]}
 

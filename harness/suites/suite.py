@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from harness.errors import Failure, InputError, Unsupported
 from harness.lanes.bench import Bench
 from harness.lanes.lane import Lane
-from harness.runs.records import Answer, Case, Measurement, Options, Side
+from harness.runs.records import Answer, Case, Measurement, Options, Setting, Side
 
 Recorded = Mapping[str, NDArray[Any]]  # the outputs to expect, by name
 
@@ -28,6 +28,7 @@ class Step:
     extra_seconds: float = 0  # beyond --timeout
     most_rounds: int = sys.maxsize
     failure: Failure | None = None  # known beforehand
+    also_kept: Sequence[Setting] = ()  # other configurations whose code the run keeps, beside that of the one measured
 
 
 def skipped(reason: str) -> Failure | None:

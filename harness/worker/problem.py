@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
+from itertools import repeat
 from pathlib import Path
 from typing import Any
 
@@ -93,16 +94,17 @@ class Problem:
                     arrays[name].fill(self.values.given(name))
         return arrays
 
-    def bind(self, calls: Sequence[Call]) -> list["Bound"]:
-        """One workload for each copy of the arrays."""
+    def bind(self, calls: Sequence[Call], sources: Sequence[str] = ()) -> list["Bound"]:
+        """One workload for each copy of the arrays. `sources`, one for each call, replace the declaration's."""
         if not calls:
             raise Unsupported("this configuration is not valid at this size")
-        return [
-            Bound(self, arrays, [self._launch(call, arrays) for call in calls]) for arrays in map(dict, self.copies)
-        ]
+        stages = list(zip(sources or repeat(self.benchmark.sources[self.rig.side.backend]), calls, strict=False))
+        bound = [Bound(self, arrays, [self._launch(*s, arrays) for s in stages]) for arrays in map(dict, self.copies)]
+        self.rig.bound = stages
+        return bound
 
-    def _launch(self, call: Call, arrays: Arrays) -> Launch:
-        kernel = self.rig.build(self.benchmark.sources[self.rig.side.backend], call.entry, call.defines, call.options)
+    def _launch(self, source: str, call: Call, arrays: Arrays) -> Launch:
+        kernel = self.rig.build(source, call.entry, call.defines, call.options)
         if math.prod(call.group_size) > kernel.max_group_size:
             raise Unsupported(f"as compiled, the kernel allows work-groups of at most {kernel.max_group_size}")
         args = [self._argument(given, call, arrays) for given in call.arguments]

@@ -5,14 +5,15 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import cache, cached_property
 from importlib import import_module
+from itertools import repeat
 from typing import Any
 
-import msgspec
 import numpy as np
+from msgspec import msgpack
 from numpy.typing import NDArray
 
 from harness.backends import cupti, driver
-from harness.backends.protocol import Buffer, Kernel, build_options
+from harness.backends.protocol import Buffer, Compiled, Kernel, build_options
 from harness.backends.sensors import Probe, find_probe
 from harness.declare.benchmark import Benchmark
 from harness.declare.sources import builtin, compilable, digest, read_source, with_file_names
@@ -35,6 +36,7 @@ class Rig:
         self.device = driver(side.backend).open_device(side)
         self.kernels: dict[tuple[str, ...], Kernel] = {}
         self.proven: dict[int, bool] = {}  # by an array's bytes, whether its fingerprint shows a change
+        self.bound: list[tuple[str, Call]] = []  # the sources and launches of the last declaration that was bound
 
     @cached_property
     def probe(self) -> Probe | None:
@@ -58,14 +60,20 @@ class Rig:
     def builtin(self, stem: str, entry: str, **defines: int) -> Kernel:
         return self.build(_builtin_source(stem, self.side.backend), entry, defines)
 
-    def resources(self, benchmark: Benchmark, calls: Sequence[Call]) -> dict[str, int | str]:
-        """Of the most demanding stage. Kept for the whole run, since a build from the driver's cache has no log."""
-        source, found = benchmark.sources[self.side.backend], []
-        for call in calls:
-            what = source, call.entry, call.defines, call.options
-            key = self.side.backend, self.side.locator, *what
-            stored = once(key, lambda: msgspec.json.encode(self.build(*what).resources()))  # noqa: B023
-            found.append(msgspec.json.decode(stored, type=dict[str, int | str]))
+    def compiled(self, source: str, call: Call) -> Compiled:
+        """Kept for the whole run, since a build from the driver's cache has no log."""
+        what = source, call.entry, call.defines, call.options
+        stored = once(
+            (self.side.backend, self.side.locator, *what), lambda: msgpack.encode(self.build(*what).compiled())
+        )
+        return msgpack.decode(stored, type=Compiled)
+
+    def resources(
+        self, benchmark: Benchmark, calls: Sequence[Call], sources: Sequence[str] = ()
+    ) -> dict[str, int | str]:
+        """Of the most demanding stage."""
+        stages = zip(sources or repeat(benchmark.sources[self.side.backend]), calls, strict=False)
+        found = [self.compiled(*stage).resources for stage in stages]
         merged = {name: max(one[name] for one in found if name in one) for name in found[0]}
         binaries = dict.fromkeys(one["binary"] for one in found)
         return merged | {"binary": digest(repr(binaries))} if len(binaries) > 1 else merged

@@ -1,5 +1,7 @@
 """One round of a kernel pair, or of a library that does its job, in a worker."""
 
+from collections.abc import Sequence
+
 from msgspec.structs import replace
 
 from harness.declare.arguments import Input, Output
@@ -13,9 +15,11 @@ BUDGETS = {"gpu": Budget(seconds=0.02, least=5, most=20, warm_up=0.005), "cpu": 
 QUEUEING = 0.002  # seconds that a library's call may take in Python
 
 
-def measure(rig: Rig, rows: list[Measurement], ref: Ref, calls: list[Call]) -> list[Measurement]:
+def measure(
+    rig: Rig, rows: list[Measurement], ref: Ref, calls: list[Call], sources: Sequence[str] = ()
+) -> list[Measurement]:
     problem = Problem(rig, ref, rows[0].size, rotate=True, lead_in=True)
-    workloads = problem.bind(calls)
+    workloads = problem.bind(calls, sources)
     row = measure_on_device(rig.timer, rows[0], workloads, BUDGETS[rig.side.kind])
     if rig.probe:  # the sensors are read after the timing, under one more launch
         workloads[0].reset()
@@ -27,7 +31,8 @@ def measure(rig: Rig, rows: list[Measurement], ref: Ref, calls: list[Call]) -> l
     footprint = problem.footprint if problem.benchmark.peak == "memory" else 0
     if ref.path:
         row = replace(row, data=f"seed {rig.options.seed} {problem.values.checksum()}")
-    return [replace(row, footprint=footprint, resources=rig.resources(problem.benchmark, calls), sensors=sensors)]
+    resources = rig.resources(problem.benchmark, calls, sources)
+    return [replace(row, footprint=footprint, resources=resources, sensors=sensors)]
 
 
 def measure_library(rig: Rig, rows: list[Measurement], ref: Ref) -> list[Measurement]:

@@ -18,7 +18,7 @@ from harness.errors import Failure, InputError
 from harness.lanes.bench import Bench
 from harness.lanes.lane import Lane
 from harness.machine import limits
-from harness.runs.records import OWN_MATH, Call, Case, Config, Header, Measurement, Options, Setting, Side
+from harness.runs.records import OWN_MATH, Backend, Call, Case, Config, Header, Measurement, Options, Setting, Side
 from harness.suites.kernels.builtin import APPS, CEILINGS, KERNELS, find
 from harness.suites.kernels.measure import measure, measure_library
 from harness.suites.kernels.reproduce import reproduce
@@ -163,11 +163,18 @@ class Kernels(Suite):
             case, outcomes = settle(bench, bench.lanes, ref, asked, taken)
             if outcomes:
                 done.append(case)
-                bench.run.append(case)
-            for lane, outcome in outcomes.items():
-                yield (step := self._step(lane, ref_of(case), case, outcome))
-                if ref.benchmark.library and lane.backend == "cuda" and not step.failure:
-                    yield _library_step(step, ref_of(case), bench.run.header)
+                private = case.path and not bench.options.code
+                case = replace(case, nbytes=ref.benchmark.traffic(case.size) if case.settings else 0)
+                bench.run.append(replace(case, sources={}) if private else case)
+            steps = {lane.backend: self._step(lane, ref_of(case), case, outcome) for lane, outcome in outcomes.items()}
+            yield from steps.values()
+            if "cuda" in steps:
+                yield from self.beside_cuda(steps, case, bench)
+
+    def beside_cuda(self, steps: Mapping[Backend, Step], case: Case, bench: Bench) -> Iterator[Step]:
+        """Other implementations of the case, for CUDA's lane."""
+        if ref_of(case).benchmark.library and not steps["cuda"].failure:
+            yield _library_step(steps["cuda"], ref_of(case), bench.run.header)
 
     def _step(self, lane: Lane, ref: Ref, case: Case, outcome: Setting | Failure) -> Step:
         b = ref.benchmark
@@ -190,7 +197,9 @@ class Kernels(Suite):
         row.config = outcome.config
         if lane.backend == "cuda":
             row.reason = _note(b, case.size, outcome.calls, outcome.config)
-        return Step(lane, measure, [row], (ref, outcome.calls), extra_seconds(ref, case.size))
+        rivals = [other.config for other in case.settings.values() if other.config != outcome.config]
+        also = [Setting(config, b.calls(lane.device.backend, case.size, config)) for config in rivals]
+        return Step(lane, measure, [row], (ref, outcome.calls), extra_seconds(ref, case.size), also_kept=also)
 
     def reproduce(
         self, case: Case, row: Measurement, options: Options, files: dict[str, bytes], recorded: Recorded

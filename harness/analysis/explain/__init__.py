@@ -1,0 +1,1 @@
+"""Why one figure is slower than another, from what their runs kept."""

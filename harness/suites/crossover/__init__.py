@@ -1,0 +1,1 @@
+"""OpenCL's PTX, run by CUDA: what `explain --measure` measures."""

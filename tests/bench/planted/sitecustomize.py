@@ -1,0 +1,43 @@
+"""Makes NVIDIA's compilers worse, each way for one kernel, behind the run's back. tests/bench/explain.py uses it.
+
+gemm   gets a register cap, so that it spills.
+copy   loads two bytes at a time.
+triad  is slow in work-groups of the sizes in SLOW_GROUPS, such as 256,1024.
+"""
+
+import os
+import re
+import sys
+from pathlib import Path
+
+sys.path.append(str(Path(__file__).resolve().parents[3]))
+
+from harness.worker.rig import Rig
+
+build = Rig.build
+
+
+def worse(rig, source, entry, defines, own=None):
+    cuda = rig.side.backend == "cuda"
+    if entry == "gemm":
+        # A declared work-group size would override the cap.
+        source = re.sub(r"__launch_bounds__\(WG\)|__attribute__\(\(reqd_work_group_size.*", "", source)
+        own = ["--maxrregcount=64" if cuda else "-cl-nv-maxrregcount=64"]
+    elif entry == "copy":
+        space = "" if cuda else "__global "
+        source = source.replace(
+            f"result[k] = (({space}const vec *)a)[INDEX(k)];",
+            f"for (uint j = 0; j < VEC; j++) {{ {space}const volatile unsigned short *p = "
+            f"({space}const volatile unsigned short *)(a + INDEX(k) * VEC + j); "
+            "((uint *)&result[k])[j] = p[0] | (uint)p[1] << 16; }",
+        )
+    elif entry == "triad":
+        size = "blockDim.x" if cuda else "get_local_size(0)"
+        slow = " || ".join(f"{size} == {items}" for items in os.environ["SLOW_GROUPS"].split(","))
+        head, tail = source.split("void triad(")
+        spin = f"{{ if ({slow}) for (volatile int s = 0; s < 100; s++);"
+        source = f"{head}void triad({tail.replace('{', spin, 1)}"
+    return build(rig, source, entry, defines, own)
+
+
+Rig.build = worse
