@@ -110,7 +110,8 @@ def _build(source: str, entry: str, options: Sequence[str]) -> Compiled:
         program = compiler._NVRTCProgram(source, "", name_expressions=names, method=method)
         binary, lowered = program.compile((*options, "--ptxas-options=-v"))
         log, ptx = nvrtc.getProgramLog(program.ptr), nvrtc.getPTX(program.ptr)
-        return Compiled(lowered[entry] if names else entry, {}, log, ptx, binary if method == "cubin" else b"")
+        # CuPy takes a cubin's last byte, which is zero, for the end of a string.
+        return Compiled(lowered[entry] if names else entry, {}, log, ptx, binary + b"\0" if method == "cubin" else b"")
 
     try:
         if entry.isidentifier() and 'extern "C"' in source and f".entry {entry}(".encode() in (own := build(None)).ptx:
