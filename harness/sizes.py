@@ -1,5 +1,6 @@
-"""Element counts as people write them: 1000, 16M, 2^24."""
+"""Numbers as people write them. Element counts are such as 1000, 16M and 2^24."""
 
+import math
 import re
 
 from harness.errors import InputError
@@ -25,6 +26,13 @@ def parse_size(text: str) -> int:
 def format_size(size: int) -> str:
     """The shortest exact form, which `parse_size` reads back."""
     return next(f"{size // unit}{suffix}" for suffix, unit in SUFFIXES.items() if size % unit == 0)
+
+
+def number(value: float) -> str:
+    """Three significant digits or more, and nothing for NaN."""
+    if math.isnan(value):
+        return ""
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:#.3g}"
 
 
 def format_bytes(count: float) -> str:

@@ -32,7 +32,7 @@ def fleet(out, **given):
 def host(tmp_path):
     def make(name, figures, baseline=None, **how):
         run = write_run(tmp_path, figures, seed=name, **how)
-        return assess(str(name), run, baseline and write_run(tmp_path, baseline), Rules(), {})
+        return assess(str(name), run, baseline and write_run(tmp_path, baseline), Rules())
 
     return make
 

@@ -213,7 +213,7 @@ def test_every_command_gives_a_pair_of_figures_the_same_word(tmp_path_factory, p
     subjects = subjects_of(read_inputs([old.path, new.path]))
     assert list(compare(subjects).blocks[0].cells.values())[1].verdict == j.word
     assert [row.word for step in successions(subjects) for row in step.rows] == [j.word]
-    assert assess("host", new, old, Rules(), {}).tally == {j.verdict: 1}
+    assert assess("host", new, old, Rules()).tally == {j.verdict: 1}
 
     alone = subjects_of(read_inputs([both.path]))
     [finding] = summary(alone, alone, alone)["Where CUDA and OpenCL differ"]

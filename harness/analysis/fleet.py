@@ -1,7 +1,7 @@
 """What a fleet's summary keeps of each host's run: little enough for a thousand of them."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -38,11 +38,6 @@ class Host:
     verdicts: list[Judged] = field(default_factory=list)  # the worst
 
 
-def place(judged: Judged) -> str:
-    """Names a row of a check, alike on the host and in the client."""
-    return repr((judged.card.index, judged.before.slot))
-
-
 def _readings(host: str, run: Run, rules: Rules) -> list[Reading]:
     cards, readings = {card.index: card for card in run.header.cards}, []
     for f in figures_of(run):
@@ -55,7 +50,7 @@ def _readings(host: str, run: Run, rules: Rules) -> list[Reading]:
     return readings
 
 
-def assess(name: str, run: Run, baseline: Run | None, rules: Rules, retuned: Mapping[str, str]) -> Host:
+def assess(name: str, run: Run, baseline: Run | None, rules: Rules) -> Host:
     host = Host(name, readings=_readings(name, run, rules))
     if failures := findings.failures(run):
         first, others = failures[0], len({r.benchmark for r in failures}) - 1
@@ -69,7 +64,7 @@ def assess(name: str, run: Run, baseline: Run | None, rules: Rules, retuned: Map
         host.gate, host.tally = check.exit_code, Counter(j.verdict for j in check.rows)
         host.verdicts = check.having("broken", "regressed", "incomparable", "inconclusive")[:MOST_VERDICTS]
         for j in host.verdicts:
-            j.retuned = retuned.get(place(j), "")
+            j.runs = None  # a large fleet's do not fit in memory
     return host
 
 

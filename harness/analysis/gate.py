@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from harness.analysis import answers, capabilities
+from harness.analysis import answers, capabilities, retuning
 from harness.analysis.baseline import Past, pasts
 from harness.analysis.card import other_driver, same_host
 from harness.analysis.changes import differences, environment
@@ -104,7 +104,10 @@ def _judge(
         for b in now
         if b.slot == a.slot and b.ok
     )
-    return judge_speed(past.card, old, new, rules, next(yardsticks, None))
+    judged = judge_speed(past.card, old, new, rules, next(yardsticks, None))
+    if judged.outcome == "regressed" and judged.speed:
+        judged.runs, judged.retuned = (past.figures[old], candidate), retuning.sentence(candidate.all(Trial), old, new)
+    return judged
 
 
 def _failing(run: Run, card: Card) -> list[Trial]:

@@ -12,7 +12,7 @@ from msgspec.structs import asdict, astuple, replace
 from harness.analysis.stats import clump, estimate, interval
 from harness.declare.sources import digest
 from harness.errors import FAILED
-from harness.runs.figure import OURS, RECORDED, Figure, What
+from harness.runs.figure import IN_CACHE, OURS, RECORDED, Figure, What
 from harness.runs.records import (
     DRIVER,
     PEAKS,
@@ -193,7 +193,7 @@ def _flags(f: Figure, rounds: list[Measurement], card: Card) -> list[str]:
         f"throttled ({', '.join(throttle)})": bool(throttle),
         RECORDED: f.recorded,
         "above peak": f.peak_share > 1,
-        "fits in cache": 0 < rounds[0].footprint <= 2 * card.cache,
+        IN_CACHE: 0 < rounds[0].footprint <= 2 * card.cache,
         "size reduced": f.wanted_size > f.size,
         "skipped in a round": bool(f.skipped),
     }

@@ -10,6 +10,7 @@ from harness.analysis.difference import TWICE, Word, grown_tail, method_error, u
 from harness.analysis.stats import Interval
 from harness.runs.figure import Figure
 from harness.runs.records import Card
+from harness.runs.store import Run
 
 Outcome = Literal["broken", "regressed", "incomparable", "inconclusive", "passed"]
 
@@ -47,6 +48,8 @@ class Judged:
     word: Word = ""
     speed: Interval | None = None  # with the interval that the outcome rests on
     retuned: str = ""
+    runs: tuple[Run, Run] | None = None  # that `before` and `after` are from, where it is slower
+    why: str = ""  # the first sentence of `explain`
 
     @property
     def verdict(self) -> str:
@@ -63,10 +66,7 @@ class Judged:
         """How the kernel, as compiled and configured, differs."""
         if not self.after:
             return ""
-        old, new = (
-            {"config": f.config} | dict(fact.split(" ", 1) for fact in f.resources.split(", ") if fact)
-            for f in (self.before, self.after)
-        )
+        old, new = ({"config": f.config} | f.facts for f in (self.before, self.after))
         facts = ((name, old.get(name, "?"), new.get(name, "?")) for name in old | new)
         return ", ".join(f"{name} {a}" + (f" -> {b}" if a != b else "") for name, a, b in facts if {a, b} - {"", "0"})
 

@@ -9,6 +9,7 @@ from harness import __version__
 from harness.cli import check, diagnose, run
 from harness.cli.capture import capture
 from harness.cli.compare import compare
+from harness.cli.explain import explain
 from harness.cli.fleet import fleet
 from harness.cli.report import report
 from harness.errors import InputError
@@ -28,6 +29,7 @@ app.command()(run.devices)
 app.command("list")(run.list_benchmarks)
 app.command()(compare)
 app.command()(check.check)
+app.command()(explain)
 app.command()(report)
 app.command()(check.repro)
 app.command()(run.new)

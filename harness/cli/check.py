@@ -35,6 +35,7 @@ def check(
 ) -> None:
     """Did a driver update break or slow anything?"""
     from harness.analysis.baseline import choose, read_baselines
+    from harness.analysis.explain.explanation import explain_regressions
     from harness.analysis.gate import judge
     from harness.analysis.verdict import Rules
     from harness.cli.progress import progress_bar
@@ -67,6 +68,7 @@ def check(
         with progress_bar() as progress:
             result, now = check_now(runs, rules, budget, out, progress, device, kernels or ())
         tell(f"Wrote {now.path}\n")
+    explain_regressions(result.rows)
     try:
         with writing(Path("the standard output")):
             show_check(result, everything)

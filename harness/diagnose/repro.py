@@ -10,16 +10,18 @@ from msgspec.structs import replace
 
 from harness.analysis.card import match_cards
 from harness.analysis.changes import environment
+from harness.analysis.explain.evidence import Evidence, disassemble
 from harness.analysis.outputs import recordings_of
 from harness.analysis.table import answers_of, figures_of, find_case, rounds_of
 from harness.declare.userfile import moved_with
 from harness.errors import FAILED, InputError
 from harness.files import save
-from harness.report.console import number
+from harness.report.listings import listings
 from harness.runs.figure import Figure
 from harness.runs.recordings import content
 from harness.runs.records import DRIVER, Answer, Api, Card, Case, Config, Measurement, Trial, format_config, scale_of
 from harness.runs.store import Run
+from harness.sizes import number
 from harness.suites.catalog import SUITES
 from harness.suites.suite import Recorded
 
@@ -59,6 +61,15 @@ def _launches(run: Run, f: Figure, m: Measurement) -> Iterator[tuple[Config, str
     elif m.config or not failing:
         yield m.config, f"{f.status}: {f.reason}"
     yield from ((trial.config, f"{trial.status}: {trial.reason}") for trial in failing)
+
+
+def _listings(run: Run, f: Figure, baseline: Run | None, earlier: Sequence[Figure]) -> dict[str, bytes]:
+    sides = [Evidence("observed", run, f)]
+    sides += [Evidence("expected", baseline, old) for old in earlier if baseline and old.slot == f.slot]
+    disassemble([(side, side.figure.config) for side in sides])
+    card = f" card {f.card}" if len(run.header.cards) > 1 else ""
+    found = [listings(side, side.figure.config, f"{f.api}{card} {side.name}") for side in sides]
+    return {f"listings/{name}": content for own in found for name, content in own.items()}
 
 
 def _where(card: Card, api: Api) -> dict[str, str]:
@@ -108,6 +119,7 @@ def write_repro(run: Run, name: str, baseline: Run | None, out: Path | None, ker
 
     files = {"repro.py": (Path(__file__).parent / "templates/repro.py").read_bytes()}
     cases, text = [], [f"Reproduces `{name}`. Run: python repro.py", "cases.json has the build options and launches."]
+    text += ["listings/ has the build logs and the compiled code, if the run kept them."]
     for card in run.header.cards:
         text += ["", *(f"{fact}: {value}" for fact, value in environment(run, card).items())]
         for answer in _answers(run, card, answers, files):
@@ -122,6 +134,7 @@ def write_repro(run: Run, name: str, baseline: Run | None, out: Path | None, ker
             if case.hashes != stored.hashes and not stored.sources:
                 raise InputError(f"the source of {name} has changed since this run; measure again first")
             case = replace(stored, path=case.path)
+            files |= _listings(run, f, baseline, earlier.get(card.index, []))
             recorded = _recorded(run, f, case, baseline, earlier.get(card.index, []))
             for config, observed in _launches(run, f, m):
                 if (

@@ -80,15 +80,15 @@ class Fleet:
         request = self.job.options, self.job.files, [path.name for path in self.baselines.values()]
         self.manifest = open_manifest(self.out, request, self.resume)
 
-    def _assess(self, name: str, run: Run, retuned: dict[str, str]) -> Host:
+    def _assess(self, name: str, run: Run) -> Host:
         before = read_run(self.baselines[name]) if name in self.baselines else None
-        return assess(name, run, before, self.rules, retuned)
+        return assess(name, run, before, self.rules)
 
     def _kept(self, name: str) -> Host | None:
         """From the attempt that this one resumes."""
         with suppress(InputError):
             if (run := read_run(self.manifest.path(self.out, name))).complete:
-                return self._assess(name, run, {})
+                return self._assess(name, run)
         return None
 
     def _job(self, name: str) -> Job:
@@ -105,7 +105,7 @@ class Fleet:
                 run = receive(reply.run, self.manifest.path(self.out, name), name, self.options, self.cases)
                 for path in (path for path in outside(run) if path.name in reply.recorded and not path.exists()):
                     save(path, reply.recorded[path.name])
-                assessed = self._assess(name, run, reply.retuned)
+                assessed = self._assess(name, run)
             except (InputError, ArithmeticError, ValueError) as error:
                 return Host(name, "damaged", str(error))
             store(run)

@@ -43,7 +43,6 @@ class Reply(Struct, kw_only=True):
     reason: str = ""
     run: bytes = b""
     recorded: dict[Digest, bytes] = {}
-    retuned: dict[str, str] = {}  # by `analysis.fleet.place`
 
 
 def renew(folder: Path) -> None:
@@ -73,7 +72,6 @@ def _claim(lock: socket.socket, host: str) -> None:
 
 def _measure(job: Job, folder: Path) -> Reply:
     # Only now: these take a core for a second, which the job before this one must not feel.
-    from harness.analysis.fleet import place
     from harness.analysis.verdict import Rules
     from harness.lanes.bench import Progress
     from harness.runner.replay import check_now
@@ -95,8 +93,8 @@ def _measure(job: Job, folder: Path) -> Reply:
         save(beside(folder / "baseline.jsonl", digest), content)
     baseline, files = read_run(folder / "baseline.jsonl"), [here(path) for path in job.declarations]
     rules = Rules(*job.thresholds)
-    check, _ = check_now([baseline], rules, job.budget, folder / "out", Progress(), job.options.device, files)
-    return Reply(retuned={place(j): j.retuned for j in check.rows if j.retuned})
+    check_now([baseline], rules, job.budget, folder / "out", Progress(), job.options.device, files)
+    return Reply()
 
 
 def work(job: Job, folder: Path) -> Reply:

@@ -8,9 +8,10 @@ import msgspec
 from harness.analysis.difference import NO_RATIO
 from harness.analysis.gate import Check
 from harness.analysis.verdict import Judged
-from harness.report.console import number, plain
+from harness.report.console import plain
 from harness.report.markdown import escape, table
 from harness.report.terminal.verdicts import change, conclusion, name, notable, notes
+from harness.sizes import number
 
 # What cannot pass, although it is no regression, is an error, as the exit code is not 0.
 JUNIT = {"broken": "failure", "regressed": "failure", "incomparable": "error", "inconclusive": "error"}
@@ -22,7 +23,7 @@ def _values(j: Judged) -> dict[str, float]:
 
 
 def _why(j: Judged) -> str:
-    return "; ".join(filter(None, [j.reason, j.retuned]))
+    return "; ".join(filter(None, [j.reason, j.retuned, j.why]))
 
 
 def as_junit(check: Check) -> bytes:

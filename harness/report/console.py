@@ -1,8 +1,8 @@
 """The terminal. Names, labels and logs come from files and drivers, so nothing in them is markup."""
 
-import math
 import os
 import re
+import textwrap
 from collections.abc import Sequence
 from string import ascii_lowercase
 
@@ -32,6 +32,10 @@ def say(text: object = "", style: str = "") -> None:
     out.print(plain(text, style))
 
 
+def paragraph(text: str, style: str = "", indent: str = "") -> None:
+    say(textwrap.fill(text, out.width, initial_indent=indent, subsequent_indent=indent, break_on_hyphens=False), style)
+
+
 def tell(text: object) -> None:
     """One line, however long, so that a path or command in it can be copied."""
     out.print(plain(text), soft_wrap=True)
@@ -39,13 +43,6 @@ def tell(text: object) -> None:
 
 def warn(text: object) -> None:
     err.print(plain(f"warning: {text}", "yellow"), soft_wrap=True)
-
-
-def number(value: float) -> str:
-    """Three significant digits or more, and nothing for NaN."""
-    if math.isnan(value):
-        return ""
-    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:#.3g}"
 
 
 def new_table(*headings: str) -> Table:

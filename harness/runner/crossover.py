@@ -6,25 +6,39 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from harness.analysis.card import match_cards
-from harness.analysis.table import find_case
+from harness.analysis.difference import weigh
+from harness.analysis.explain.choose import Pairs
+from harness.analysis.explain.evidence import Evidence
 from harness.declare.userfile import moved_with
 from harness.errors import InputError
 from harness.lanes.bench import Progress
 from harness.runner.session import open_session
-from harness.runs.figure import Figure
-from harness.runs.records import NAMES, Card, Case, Options
+from harness.runs.records import NAMES, Options
 from harness.runs.store import Run
 from harness.suites.catalog import SUITES
+from harness.suites.kernels.suite import Kernels
 
 SUITE = SUITES["crossover"]
 
 
-def cross_now(
-    stored: Run, card: Card, figures: Sequence[Figure], out: Path, progress: Progress, files: Sequence[Path] = ()
-) -> Run:
+def _crossable(pairs: Pairs) -> list[Evidence]:
+    """Those that are not known to be level, or else all."""
+    good = [(a, b) for a, b in pairs if a.figure.ok and b.figure.ok]
+    tuned = [(a, b) for a, b in good if a.case and isinstance(SUITES.get(a.case.suite), Kernels)]
+    if not tuned:
+        why = "only tuned kernel pairs can be" if good else "it needs a verified figure on both APIs"
+        raise InputError(f"{pairs[0][0].figure.benchmark} cannot be crossed: {why}")
+    if len({a.card.index for a, _ in tuned}) > 1:
+        raise InputError("--measure takes one card: give --device")
+    return [a for a, b in tuned if weigh(a.figure, b.figure).word != "same"] or [a for a, _ in tuned]
+
+
+def cross_now(pairs: Pairs, out: Path, progress: Progress, files: Sequence[Path] = ()) -> Run:
     """In the stored configurations, on the card of that model here. `files` are where users' declarations are now."""
+    sides = _crossable(pairs)
+    stored, card = sides[0].run, sides[0].card
     cases = []
-    for case in (case for case in stored.all(Case) if any(find_case([case], f) for f in figures)):
+    for case in (side.case for side in sides if side.case):
         now = SUITE.today(case, [*files, *moved_with(stored.path, case.path)])
         if now.hashes != case.hashes:
             raise InputError(f"the source of {case.benchmark} has changed since this run; measure again first")

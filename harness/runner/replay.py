@@ -3,24 +3,23 @@
 import time
 from collections.abc import Container, Sequence
 from pathlib import Path
+from statistics import median
 
 from msgspec.structs import replace
 
 from harness.analysis.baseline import Past, choose, pasts
 from harness.analysis.gate import Check, driver_gone, judge
-from harness.analysis.table import figures_of, find_case
-from harness.analysis.verdict import Judged, Rules, judge_speed
+from harness.analysis.table import find_case, rounds_of
+from harness.analysis.verdict import Rules
 from harness.declare.userfile import moved_with
 from harness.errors import InputError
 from harness.lanes.bench import Progress
 from harness.machine import host
 from harness.machine.discover import select
-from harness.report.console import number
 from harness.runner.plan import Plan, plan_of
 from harness.runner.rounds import Rounds, Task
 from harness.runner.session import open_session
-from harness.runs.figure import Figure
-from harness.runs.records import ROUNDS, Card, Case, where
+from harness.runs.records import ROUNDS, Card, Case, Trial, in_unit, where
 from harness.runs.store import Run
 from harness.suites.catalog import SUITES
 
@@ -66,18 +65,20 @@ def _to_retune(check: Check, run: Run) -> list[Case]:
     return [replace(case, settings={}, exact=True) for case in tuned]
 
 
-def _tell_retuned(j: Judged, retuned: Sequence[Figure], rules: Rules) -> None:
-    for new in retuned:
-        if new.ok and not new.library and j.after and (new.card, new.slot) == (j.after.card, j.after.slot):
-            outcome = judge_speed(j.card, j.before, new, rules).outcome
-            recovered = "the slowdown did not last" if new.config == j.before.config else "the optimum moved"
-            # A run of format 1 did not record a user's launch and data.
-            unknown = new.launch and not j.before.launch
-            cause = (
-                "your change" if j.reason else "the driver, or an edit of the declaration," if unknown else "the driver"
-            )
-            meaning = {"regressed": f"{cause} is slower", "passed": recovered}.get(outcome, "too noisy to tell why")
-            j.retuned = f"retuned: {number(new.value)} {new.unit} with {new.config}, so {meaning}"
+def _retuned(run: Run) -> list[Trial]:
+    """Each round of a run that was tuned anew."""
+    place = "card", "backend", "benchmark", "variant", "size", "config"
+    return [
+        Trial(
+            **{name: getattr(m, name) for name in place},
+            stage="retuned",
+            value=in_unit(median(m.samples), m.work, m.unit),
+        )
+        for f, rounds in rounds_of(run).items()
+        if f.ok and not f.library
+        for m in rounds
+        if m.samples
+    ]
 
 
 def _cards(before: Sequence[Past], present: Sequence[Card]) -> list[Card]:
@@ -131,7 +132,7 @@ def check_now(
             options = replace(options, label=f"retuned after {rounds.run.header.id}")
             plans = {card.index: plan_of([case for case in again if case.card == card.index]) for card in cards}
             with session.measuring(options, cards, plans, out, was.id) as retuning:
-                retuned = figures_of(retuning.run)
-                for j in check.having("regressed"):
-                    _tell_retuned(j, retuned, rules)
+                for trial in _retuned(retuning.run):
+                    rounds.run.append(trial)
+            check = judge(baseline, rounds.run, rules, pool)
     return check, rounds.run

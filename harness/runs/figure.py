@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from harness.runs.records import COSTS, DEVICE_TIMER, DRIVER, METRICS, NAMES, Noise, View
+from harness.runs.records import COSTS, DEVICE_TIMER, DRIVER, METRICS, NAMES, Noise, View, scale_of
 from harness.sizes import format_size
 
 UNVERIFIED = "unverified"  # the status of another tool's figure
-RECORDED = "recorded reference"  # a flag
+RECORDED, IN_CACHE = "recorded reference", "fits in cache"  # flags
 OURS = "gpu-harness"
 
 
@@ -122,6 +122,20 @@ class Figure(Struct, kw_only=True, frozen=True, eq=False, gc=False):
     def is_time(self) -> bool:
         """Whether less is better."""
         return self.unit in COSTS
+
+    @property
+    def seconds(self) -> float:
+        """Of one sample."""
+        return (
+            self.value * self.work / scale_of(self.unit)
+            if self.is_time
+            else self.work / self.value / scale_of(self.unit)
+        )
+
+    @property
+    def facts(self) -> dict[str, str]:
+        """Its `resources`, by name."""
+        return {name: value for name, _, value in (fact.partition(" ") for fact in self.resources.split(", ") if fact)}
 
     @property
     def at_floor(self) -> bool:

@@ -60,7 +60,7 @@ def summary(folder, count=1000):
         write_run(folder, figures, samples=20, noise=NOISE, seed=n, host=str(n))
     megabytes = sum(path.stat().st_size for path in folder.iterdir()) / 1e6
     start = time.monotonic()
-    show_fleet([assess(name, run, None, Rules(), {}) for name, run in host_runs(folder)], False)
+    show_fleet([assess(name, run, None, Rules()) for name, run in host_runs(folder)], False)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
     print(f"{count} hosts, {megabytes:.0f} MB: {time.monotonic() - start:.1f} s, {peak:.2f} GiB")
 

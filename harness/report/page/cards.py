@@ -13,7 +13,6 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 from harness.analysis.compare import Block, compare, headline
 from harness.analysis.subjects import Subject, grouped
 from harness.analysis.table import rounds_of
-from harness.report.console import number
 from harness.report.page.chart import (
     FAINT,
     INK,
@@ -30,6 +29,7 @@ from harness.report.page.chart import (
 )
 from harness.runs.figure import UNVERIFIED, Figure
 from harness.runs.records import in_unit
+from harness.sizes import number
 
 ROW = 0.175  # inches
 STAGES = {"queued_to_submit": 0.25, "submit_to_start": 0.6, "start_to_end": 1.0}  # and their opacity

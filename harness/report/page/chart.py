@@ -15,10 +15,10 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure as Canvas
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
-from harness.report.console import Letters, number
+from harness.report.console import Letters
 from harness.runs.figure import Figure
 from harness.runs.records import NAMES
-from harness.sizes import format_size
+from harness.sizes import format_size, number
 
 # Okabe and Ito's colours, which stay apart in each kind of colour blindness. Markers repeat the distinction,
 # and CUDA's is larger so that it still shows where OpenCL's lies on it.

@@ -1,20 +1,22 @@
 """The findings that a page begins with, in plain words."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from harness.analysis import answers, findings, soak
 from harness.analysis.breakeven import break_evens
 from harness.analysis.difference import Word, unlike
+from harness.analysis.explain.explanation import between_apis, explain_regressions
 from harness.analysis.regressions import successions
 from harness.analysis.sides import Pair, pairs
 from harness.analysis.subjects import Subject, fullest, grouped
 from harness.errors import FAILED
-from harness.report.console import number
 from harness.report.page.timelines import spells_of
 from harness.report.terminal.verdicts import change
 from harness.runs.figure import RECORDED, UNVERIFIED, Figure
+from harness.runs.store import Run
+from harness.sizes import number
 
 OUTCOMES: dict[Word, str] = {
     "faster": "CUDA is faster in {}",
@@ -44,16 +46,18 @@ def _lead(pair: Pair) -> tuple[float, str]:
     )
 
 
-def _apis(figures: Sequence[Figure]) -> Iterator[Finding]:
+def _apis(figures: Sequence[Figure], runs: Mapping[str, Run]) -> Iterator[Finding]:
     for name, own in grouped(figures, lambda f: f.device).items():
         both = (pair for pair in pairs(own) if pair.difference.word and not pair.first.yardstick)
         if found := [pair for pair in both if not unlike(*pair.figures)]:
             words = Counter(pair.difference.word for pair in found)
             parts = "; ".join(OUTCOMES[word].format(words[word]) for word in OUTCOMES if word in words)
             # Kernels go before the host's overheads, and the larger difference before the smaller.
-            leads = sorted(((not p.first.is_time, *_lead(p)) for p in found if p.difference.real), reverse=True)
+            gaps = sorted((p for p in found if p.difference.real), key=lambda p: (p.first.is_time, -_lead(p)[0]))
+            stored = [p for p in gaps if p.first.run in runs and p.first.is_kernel]
+            why = dict(zip(stored, between_apis([(runs[p.first.run], p) for p in stored]), strict=True))
             text = f"Of {len(found)} figure{'s' if len(found) > 1 else ''} measured alike on both APIs: {parts}."
-            yield Finding(name, text, [lead[-1] for lead in leads])
+            yield Finding(name, text, [f"{_lead(p)[1]}. {why.get(p, '')}".strip() for p in gaps])
 
 
 def _regressions(subjects: Sequence[Subject]) -> Iterator[Finding]:
@@ -65,7 +69,9 @@ def _regressions(subjects: Sequence[Subject]) -> Iterator[Finding]:
             quiet += [j.outcome for j in rows]
             continue
         worse.sort(key=lambda j: j.speed.value if j.speed else 0)
+        explain_regressions(worse)
         points = [f"{j.before.api} {j.before.title}: {j.reason or 'slower, speed ' + change(j)}" for j in worse]
+        points = [f"{point}. {j.why}" if j.why else point for point, j in zip(points, worse, strict=True)]
         changed = "; ".join(f"{fact} {was or 'none'} to {now or 'none'}" for fact, (was, now) in changes.items())
         before = f"on {old.when}" if old.name == new.name else f"{old.name} on {old.when}"
         text = f"Worse on {new.when} than {before}. What changed: {changed or 'nothing that is recorded'}."
@@ -123,7 +129,7 @@ def summary(
         text = f"Figures from {', '.join(origins)} are unverified: nothing here checked those kernels' results."
         trouble.append(Finding("", f"{text} Their bars are hatched."))
     found = {
-        "Where CUDA and OpenCL differ": list(_apis(figures)),
+        "Where CUDA and OpenCL differ": list(_apis(figures, {s.source: s.run for s in newest if s.run})),
         "What regressed": list(_regressions(subjects)),
         "What was wrong or throttled": trouble,
         "Under lasting load": sorted(_soaks(subjects), key=lambda finding: not finding.bad),

@@ -13,7 +13,6 @@ from harness.analysis.history import lives
 from harness.analysis.soak import timeline, verdict
 from harness.analysis.subjects import Subject, grouped, tell_apart
 from harness.errors import FAILED
-from harness.report.console import number
 from harness.report.page.chart import (
     INK,
     Chart,
@@ -28,6 +27,7 @@ from harness.report.page.chart import (
     unit_label,
 )
 from harness.runs.records import Soak
+from harness.sizes import number
 
 MOST_POINTS = 150
 MOST_DRIVERS = 24

@@ -7,10 +7,10 @@ from collections.abc import Iterator, Sequence
 from matplotlib.axes import Axes
 
 from harness.analysis.subjects import Subject
-from harness.report.console import number
 from harness.report.page.chart import FAINT, INK, Chart, api, colour, look, short
 from harness.runs.figure import Figure
 from harness.runs.records import APIS, TIME_UNITS, Trial, format_config
+from harness.sizes import number
 
 MEANINGS = {"WG": "work-group size", "VEC": "vector width", "GRAIN": "granularity"}
 MOST_ROWS = 200

@@ -14,9 +14,10 @@ from harness.analysis.compare import Block, Cell, Comparison
 from harness.analysis.series import Series
 from harness.errors import InputError
 from harness.importers.outputs import NAMING
-from harness.report.console import Letters, number, out, say
+from harness.report.console import Letters, out, say
 from harness.report.markdown import escape, flat, table
 from harness.runs.figure import Figure
+from harness.sizes import number
 
 MOST_CELLS = 2_000_000
 HEADINGS = ["#", "card", "value", "speed", "interval", "peak", "per W", "notes"]

@@ -3,9 +3,9 @@
 import textwrap
 from collections.abc import Sequence
 
-from harness.report.console import number, out, say
+from harness.report.console import out, say
 from harness.runs.records import NAMES, PEAKS, Card
-from harness.sizes import format_bytes
+from harness.sizes import format_bytes, number
 
 
 def describe(card: Card) -> list[str]:

@@ -7,8 +7,9 @@ from statistics import median
 from harness.analysis.fleet import Host, Reading, exit_code
 from harness.analysis.fleet_outliers import FEWEST, outliers, peers_of, testable
 from harness.analysis.subjects import grouped
-from harness.report.console import err, new_table, number, out, plain, say
+from harness.report.console import err, new_table, out, plain, say
 from harness.report.terminal.verdicts import CONCLUSIONS, STYLES, change
+from harness.sizes import number
 
 MOST_FIGURES = 6  # for each model and driver
 

@@ -10,12 +10,12 @@ from harness.analysis.breakeven import break_evens, fastest
 from harness.analysis.sides import Pair, pairs
 from harness.analysis.subjects import grouped
 from harness.analysis.table import figures_of
-from harness.report.console import new_table, number, out, plain, say
+from harness.report.console import new_table, out, plain, say
 from harness.report.terminal.soak import show_soak
 from harness.runs.figure import Figure
 from harness.runs.records import APIS, NAMES, OWN_MATH, Card, Soak
 from harness.runs.store import Run
-from harness.sizes import format_size
+from harness.sizes import format_size, number
 
 
 def _figure(row: Figure | None) -> Text:

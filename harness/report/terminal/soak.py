@@ -1,9 +1,10 @@
 """A soak test in the terminal."""
 
 from harness.analysis.soak import timeline, verdict
-from harness.report.console import new_table, number, out, say
+from harness.report.console import new_table, out, say
 from harness.runs.records import NAMES
 from harness.runs.store import Run
+from harness.sizes import number
 
 
 def show_soak(run: Run) -> None:

@@ -7,7 +7,9 @@ from harness.analysis.findings import listed
 from harness.analysis.gate import Check
 from harness.analysis.subjects import grouped
 from harness.analysis.verdict import Judged
-from harness.report.console import new_table, number, out, plain, say
+from harness.report.console import new_table, out, paragraph, plain, say, tell
+from harness.report.terminal.explanation import command
+from harness.sizes import number
 
 STYLES = {"broken": "bold red", "regressed": "bold red", "inconclusive": "yellow"}
 CONCLUSIONS = {
@@ -72,6 +74,9 @@ def show_check(check: Check, everything: bool) -> None:
     for j in check.having("regressed"):
         if facts := "; ".join(filter(None, [j.details, j.retuned])):
             say(f"{name(check, j)}: {facts}")
+        if j.runs and j.why:
+            paragraph(j.why, indent="  ")
+            tell(f"  {command([run.path for run in j.runs], j.before)} --backend {j.before.backend}")
     reasons = grouped((j for j in notable(check, True) if j.reason), lambda j: (j.outcome, j.reason))
     for (outcome, reason), rows in reasons.items():
         names = (

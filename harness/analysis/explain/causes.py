@@ -1,0 +1,208 @@
+"""The causes that can be read from two sides' evidence. Each gives a clause about the slower side, or nothing."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache, cached_property
+
+from harness.analysis import retuning
+from harness.analysis.difference import unlike, weigh
+from harness.analysis.explain.crossing import Crossing
+from harness.analysis.explain.evidence import Evidence
+from harness.analysis.explain.listing import LOAD, MACHINE, PTX, STORE, Kind, Listing
+from harness.analysis.retuning import accounts_for, speed
+from harness.runs.records import Built
+from harness.sizes import number
+
+MUCH = 1.4  # times: the least that counts as a difference in spills, widths or occupancy
+FEWEST_SPILLED = 16  # bytes
+NEAR = 0.6  # of a ceiling, from where that is what bounds a kernel
+CEILINGS = {"memory": "memory", "local": "local memory"}  # the rest go by their keys
+
+
+def _macros(kernels: list[Built]) -> list[dict[str, int | str]]:
+    return [{name: value for name, value in k.defines.items() if value not in k.group_size} for k in kernels]
+
+
+@dataclass(eq=False)
+class Gap:
+    slow: Evidence
+    fast: Evidence
+    crossing: Crossing | None = None
+
+    @property
+    def sides(self) -> tuple[Evidence, Evidence]:
+        return self.slow, self.fast
+
+    @property
+    def speed(self) -> float:
+        return speed(self.slow.figure, self.fast.figure)
+
+    @cached_property
+    def configs(self) -> tuple[str, str]:
+        """In which to compare the code: one that both sides kept, or else each side's own."""
+        own = self.slow.figure.config, self.fast.figure.config
+        shared = [config for config in reversed(own) if all(config in side.builds for side in self.sides)]
+        return (shared[0], shared[0]) if shared else own
+
+    @property
+    def compared(self) -> list[tuple[Evidence, str]]:
+        return list(zip(self.sides, self.configs, strict=True))
+
+    @property
+    def like_for_like(self) -> bool:
+        """Whether that code was compiled with the same parameters, but for the work-group's size."""
+        slow, fast = (_macros(side.builds.get(c, [])) for side, c in self.compared)
+        return self.configs[0] == self.configs[1] or (bool(slow) and slow == fast)
+
+    @cached_property
+    def listings(self) -> dict[str, tuple[Listing, Listing]]:
+        """The forms that both sides have, the more telling first."""
+        found = {form: [side.listing(form, c) for side, c in self.compared] for form in (MACHINE, PTX)}
+        return {form: (slow, fast) for form, (slow, fast) in found.items() if slow and fast}
+
+
+def spills(gap: Gap) -> str:
+    """Only NVIDIA's drivers report spills. Elsewhere they are private memory, which each counts its own way."""
+    slow, fast = gap.sides
+    known = all(side.amount("spill_bytes") is not None for side in gap.sides)
+    if not known and (slow.figure.backend, slow.card.name) != (fast.figure.backend, fast.card.name):
+        return ""
+    for configs in ((None, None), gap.configs):
+        resource = "spill_bytes" if known else "private_bytes"
+        more, less = map(Evidence.amount, gap.sides, (resource, resource), configs)
+        if more is not None and less is not None and more >= max(MUCH * less, less + FEWEST_SPILLED):
+            where = f"with {configs[0]} " if configs[0] else ""
+            what = "spills {:,} bytes of registers to memory" if known else "takes {:,} bytes of private memory"
+            has, had = map(Evidence.amount, gap.sides, ("registers", "registers"), configs)
+            registers = f", as it gets {has} registers against {had}" if has and had and has < had else ""
+            return f"{where}its kernel {what.format(more)}, against {less or 'none'}{registers}"
+    return ""
+
+
+def narrowed(gap: Gap) -> str:
+    """About the same bytes, in more and narrower accesses."""
+
+    def in_words(accesses: Counter[int]) -> str:
+        return " and ".join(f"{count} of {width} B" for width, count in sorted(accesses.items()))
+
+    for form, both in list(gap.listings.items())[:1] if gap.like_for_like else ():
+        for name, space in ((name, space) for name in (LOAD, STORE) for space in ("global", "local")):
+            slow, fast = (
+                Counter({kind.width: n for kind, n in own.mix.items() if kind[:2] == (name, space)}) for own in both
+            )
+            more, fewer = slow.total(), fast.total()
+            moved, needed = sum(slow.elements()), sum(fast.elements())
+            if fewer and more >= MUCH * fewer and moved / more * MUCH <= needed / fewer and moved <= MUCH * needed:
+                return f"its {form} has narrower {name} in {space} memory, {in_words(slow)} against {in_words(fast)}"
+    return ""
+
+
+def crossed(gap: Gap) -> str:
+    return gap.crossing.cause if gap.crossing else ""
+
+
+def optimum(gap: Gap) -> str:
+    """A live check's retuning, or the trials of a side that was tuned anew."""
+    for old, new in (gap.sides[::-1], gap.sides):
+        if (again := retuning.retuned(new.trials, new.figure)) and retuning.recovered(old.figure, new.figure, again):
+            meaning = retuning.meaning(old.figure, new.figure, again)
+            return f"{meaning}, as tuning again gives {number(again.value)} {again.unit} with {again.config}"
+        if old.figure.backend != new.figure.backend or old.run.header.started > new.run.header.started:
+            continue
+        stale = retuning.tried(new.trials, new.figure, old.figure.config)
+        if stale and weigh(stale, old.figure).word == "slower" and retuning.recovered(old.figure, stale, new.figure):
+            return (
+                f"the optimum moved, as {old.figure.config} now gives {number(stale.value)} {stale.unit} and "
+                f"{new.figure.config} is the best"
+            )
+    return ""
+
+
+def configuration(gap: Gap) -> str:
+    """The slower side did not get the other's configuration, in which the faster side is as slow."""
+    slow, fast = gap.slow.figure, gap.fast.figure
+    if slow.config == fast.config or slow.scatter != "device":
+        return ""
+    if own := retuning.tried(gap.slow.trials, slow, fast.config):
+        closes = accounts_for(speed(slow, own), gap.speed)
+        return f"its own trial with {fast.config} gave {number(own.value)}, so tuning chose badly" if closes else ""
+    other = retuning.tried(gap.fast.trials, fast, slow.config)
+    if other and accounts_for(speed(other, fast), gap.speed):
+        return f"it ran with {slow.config}, with which {gap.fast.name} too gave only {number(other.value)}"
+    return ""
+
+
+def other_work(gap: Gap) -> str:
+    """What makes the two measurements unlike."""
+    return ", and ".join(unlike(gap.slow.figure, gap.fast.figure).values()).replace(": ", ", ")
+
+
+def bound(side: Evidence) -> str:
+    """The key of the ceiling that the kernel is near, or nothing."""
+    shares = side.shares
+    if {"fp32", "fp64"} <= shares.keys():  # its precision is not known
+        del shares["fp64"]
+    return next((peak for peak in sorted(shares, key=shares.__getitem__)[-1:] if shares[peak] >= NEAR), "")
+
+
+def ceiling(gap: Gap) -> str:
+    slow, fast = gap.sides
+    if slow.card.name == fast.card.name or not (peak := bound(slow)) or peak != bound(fast):
+        return ""
+    lower, higher = slow.ceiling(peak), fast.ceiling(peak)
+    if lower and higher and accounts_for(lower / higher, gap.speed):
+        return f"both are near their card's {CEILINGS.get(peak, peak)} ceiling, which is {1 - lower / higher:.0%} lower on it"
+    return ""
+
+
+def clocks(gap: Gap) -> str:
+    slow, fast = gap.slow.figure, gap.fast.figure
+    if gap.slow.card.name != gap.fast.card.name or slow.scatter != "device":
+        return ""
+    for clock, lower, higher in (
+        ("core", slow.clock_mhz, fast.clock_mhz),
+        ("memory", slow.memory_mhz, fast.memory_mhz),
+    ):
+        matters = (bound(gap.fast) == "memory") == (clock == "memory") or not bound(gap.fast)
+        if matters and 0 < lower < higher and accounts_for(lower / higher, gap.speed):
+            return f"its {clock} clock ran at {lower:,.0f} MHz against {higher:,.0f}"
+    return ""
+
+
+def host(gap: Gap) -> str:
+    """For a figure that the host has a part in."""
+    slow, fast = (
+        next((f for f in side.figures if f.yardstick and f.ok and f.backend == side.figure.backend), None)
+        for side in gap.sides
+    )
+    if gap.slow.figure.scatter == "device" or not slow or not fast or weigh(slow, fast).word != "slower":
+        return ""
+    slower = speed(slow, fast)
+    return f"its host was {1 - slower:.0%} slower at fixed work" if accounts_for(slower, gap.speed) else ""
+
+
+def crowded(gap: Gap) -> str:
+    """In one configuration, so that it follows from registers or local memory."""
+    if gap.slow.figure.config == gap.fast.figure.config and len(gap.slow.kernels) == len(gap.fast.kernels) == 1:
+        less, more = (side.occupancy(side.kernels[0]) for side in gap.sides)
+        if less and more and less * MUCH <= more and less < 0.5:
+            return f"its registers and local memory allow an occupancy of {less:.0%}, against {more:.0%}"
+    return ""
+
+
+# The more specific go first: spills can move the optimum, and the crossover says only where to look.
+CAUSES: list[Callable[[Gap], str]] = [spills, narrowed, crossed, optimum, configuration, other_work]
+CAUSES += [ceiling, clocks, host, crowded]
+
+
+def largest_changes(slow: Counter[Kind], fast: Counter[Kind]) -> str:
+    """Of a mix, or nothing. How often each instruction runs is not known, so these are leads and no causes."""
+    totals = [Counter[str](), Counter[str]()]
+    for total, mix in zip(totals, (slow, fast), strict=True):
+        for kind, count in mix.items():
+            total[f"{kind.space} {kind.name}".strip()] += count
+    more, fewer = totals
+    change = cache(lambda name: abs(more[name] - fewer[name]) / (min(more[name], fewer[name]) + 8))
+    names = sorted((name for name in more | fewer if name != "other" and change(name) > 0.25), key=change, reverse=True)
+    return "; ".join(f"{name}, {more[name]:,} against {fewer[name]:,}" for name in names[:3])
