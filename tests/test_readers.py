@@ -125,6 +125,29 @@ def test_units_are_converted_and_gaps_and_remarks_are_reported(tmp_path):
     assert read_inputs([path]).warnings == [f"{path}: line 5 has a single cell and was left out"]
 
 
+def test_a_typed_peak_and_power_give_the_share_and_the_work_per_watt(tmp_path):
+    rows = "A,cuda,fp32,1.5,TFLOPS,2,300\nA,cuda,copy,110,GB/s,100,n/a\nA,cuda,mine,2,ms,1,300\n"
+    table = load(saved(tmp_path, HEADER.replace("\n", ",peak,watts\n") + rows)).fillna(0)
+    assert table[["peak", "peak_share", "watts", "per_watt", "flags"]].to_numpy().tolist() == [
+        [2000, 0.75, 300, 5, ""],
+        [100, 1.1, 0, 0, "above peak"],
+        [0, 0, 0, 0, ""],
+    ]
+
+
+def test_every_reference_card_has_one_generation_a_credit_and_likely_peaks():
+    table = frame(read_inputs([], reference=True).figures)
+    cards = table.groupby("device")
+    manual = (DATA.parents[2] / "docs/logs.md").read_text()
+    assert f"these {len(cards)} cards" in manual
+    assert all(f"| {f.device} | {f.architecture} |" in manual for f in table.itertuples())
+    assert cards["watts"].nunique().max() == 1
+    bounded = table["benchmark"].isin(["reduction", "memset", "vector_add", "fp32", "fp64"])
+    assert table[~bounded]["peak"].isna().all()
+    known = table[bounded & ~table["device"].str.startswith("Tahiti")]
+    assert known["peak_share"].between(0.5, 1.3).all() and (known["per_watt"] > 0).all()
+
+
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
@@ -140,6 +163,7 @@ def test_units_are_converted_and_gaps_and_remarks_are_reported(tmp_path):
         (HEADER + "A,cuda,copy,-3,GB/s\n", "line 2: value '-3' is outside"),
         (HEADER + "A,cuda,copy,1e999,GB/s\n", "line 2: value '1e999' is outside"),
         (HEADER + "A,cuda,copy,3,knots\n", "line 2: unit 'knots'"),
+        (HEADER.replace("\n", ",watts\n") + "A,cuda,copy,3,GB/s,0\n", "line 2: watts '0' is outside"),
         (HEADER + ",cuda,copy,3,GB/s\n", "line 2 has no device"),
         ((DATA / "clpeak-2.xml").read_text()[:300], "clpeak's output is damaged"),
         ((DATA / "clpeak-2.json").read_text()[:300], "clpeak's output is damaged"),

@@ -10,7 +10,7 @@ from harness.errors import InputError, Status
 from harness.importers.cells import Sheet, find_header, read_sheet
 from harness.importers.rows import LARGEST, SMALLEST, Row, Unreadable, parse_unit, slug
 from harness.runs.figure import OURS, UNVERIFIED, Figure
-from harness.runs.records import METRICS
+from harness.runs.records import COSTS, METRICS
 from harness.sizes import parse_size
 
 HEADINGS = ("device", "backend", "benchmark", "value", "unit")
@@ -111,4 +111,21 @@ def _typed(sheet: Sheet, line: int, cells: dict[str, str]) -> Row:
         return row | {"status": status, "reason": cells.get("reason", "")}
     if cells["value"].lower() in NO_FIGURE:
         return row | {"status": "skipped", "reason": "no value given"}
-    return row | {"status": UNVERIFIED, "value": sheet.number(line, "value") * factor}
+    row |= {"status": UNVERIFIED, "value": sheet.number(line, "value") * factor}
+    if unit in COSTS:
+        return row
+    if peak := _stated(sheet, line, "peak") * factor:
+        row |= {"peak": peak, "peak_share": row["value"] / peak, "flags": "above peak" if row["value"] > peak else ""}
+    if watts := _stated(sheet, line, "watts"):
+        row |= {"watts": watts, "per_watt": row["value"] / watts}
+    return row
+
+
+def _stated(sheet: Sheet, line: int, heading: str) -> float:
+    """A card's published figure, or 0 for none."""
+    cell = sheet.rows[line].get(heading, "")
+    if cell.lower() in NO_FIGURE:
+        return 0
+    if not SMALLEST <= (value := sheet.number(line, heading)) <= LARGEST:
+        raise Unreadable(f"line {line}: {heading} {cell!r} is outside 1e-12 to 1e15")
+    return value
