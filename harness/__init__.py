@@ -1,10 +1,10 @@
-"""Compare GPUs, APIs and drivers. `run` and `load` return a DataFrame; `Benchmark` declares a kernel pair."""
+"""Compare GPUs, APIs and drivers. The functions return DataFrames; `Benchmark` declares a kernel pair."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from harness.api import load, run
+    from harness.api import check, compare, devices, load, run, samples, scorecard, trials
     from harness.declare.arguments import Carried, Image, Input, Local, Output, Partials, Scalar, Scratch, Updated
     from harness.declare.benchmark import Benchmark
     from harness.declare.launch import Grid, Stage
@@ -28,11 +28,18 @@ __all__ = [
     "Scratch",
     "Stage",
     "Updated",
+    "check",
+    "compare",
+    "devices",
     "load",
     "run",
+    "samples",
+    "scorecard",
+    "trials",
 ]
-_HOMES = {"load": "api", "run": "api", "InputError": "errors", "About": "runs.records", "Sampler": "runs.records"}
+_HOMES = {"InputError": "errors", "About": "runs.records", "Sampler": "runs.records"}
 _HOMES |= {"Benchmark": "declare.benchmark", "Grid": "declare.launch", "Stage": "declare.launch"}
+_HOMES |= {name: "api" for name in __all__ if name.islower()}
 
 
 def __getattr__(name: str) -> Any:

@@ -1,26 +1,44 @@
-"""The Python API, for notebooks: run or load, and get the tidy table."""
+"""The Python API, for notebooks. Each function gives a DataFrame, and raises InputError for bad input."""
 
+import warnings
+from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Literal, TypedDict, Unpack
 
 import pandas as pd
 
-from harness.analysis.inputs import read_inputs
+from harness.analysis import compare as analysis
+from harness.analysis.baseline import read_baselines
+from harness.analysis.explain.explanation import explain_regressions
+from harness.analysis.gate import check_stored
+from harness.analysis.inputs import Inputs, read_inputs
+from harness.analysis.subjects import subjects_of
 from harness.analysis.table import figures_of, frame
+from harness.analysis.verdict import Rules
 from harness.declare.benchmark import Benchmark
 from harness.declare.userfile import as_file
 from harness.errors import InputError
+from harness.lanes.bench import Progress
+from harness.lanes.process import fresh_caches
+from harness.machine.discover import discover, select
+from harness.report import frames
+from harness.report.check import records, summary
 from harness.runner.options import make_options
+from harness.runner.replay import check_now
 from harness.runner.session import run_benchmarks
+from harness.runs.store import Run, read_run
+
+Where = str | PathLike[str]
+Names = int | str | Sequence[int | str]
 
 
 class RunOptions(TypedDict, total=False):
     """As for `gpu-harness run`."""
 
-    device: int | str
+    device: int | str | Sequence[int | str]
     backend: Literal["cuda", "opencl"]
-    size: int | str
+    size: int | str | Sequence[int | str]
     quick: bool
     exhaustive: bool
     rounds: int
@@ -36,9 +54,7 @@ class RunOptions(TypedDict, total=False):
     code: bool
 
 
-def run(
-    *names: str | PathLike[str] | Benchmark, out: str | PathLike[str] = "results", **options: Unpack[RunOptions]
-) -> pd.DataFrame:
+def run(*names: Where | Benchmark, out: Where = "results", **options: Unpack[RunOptions]) -> pd.DataFrame:
     """Measure built-ins, users' files and folders, or Benchmark objects, and store the run in `out`.
 
     Bad input raises InputError. A failed figure is a row whose `status` is not "ok". `attrs["path"]` is the run file.
@@ -53,8 +69,106 @@ def run(
     return table
 
 
-def load(*paths: str | PathLike[str]) -> pd.DataFrame:
+def _paths(function: str, paths: Sequence[object], needed: bool = True) -> list[Path]:
+    given = [Path(path) for path in paths if isinstance(path, str | PathLike)]
+    if len(given) < len(paths) or (needed and not paths):
+        raise InputError(f"{function} takes one path or more, each as an argument of its own: {function}(*paths)")
+    return given
+
+
+def _several(given: Names) -> tuple[str, ...]:
+    return (str(given),) if isinstance(given, str | int) else tuple(map(str, given))
+
+
+def _read(function: str, paths: Sequence[object], reference: bool = False, lean: bool = False) -> Inputs:
+    inputs = read_inputs(_paths(function, paths, not reference), reference, lean)
+    for warning in inputs.warnings:
+        warnings.warn(warning, stacklevel=3)
+    return inputs
+
+
+def load(*paths: Where) -> pd.DataFrame:
     """Anything that `gpu-harness compare` reads, as one table."""
-    if not paths or not all(isinstance(path, str | PathLike) for path in paths):
-        raise InputError("load takes one path or more, each as an argument of its own: load(*paths)")
-    return frame(read_inputs([Path(path) for path in paths]).figures)
+    return frame(read_inputs(_paths("load", paths), lean=True).figures)
+
+
+def compare(
+    *paths: Where,
+    baseline: int | Where | None = None,
+    device: Names = (),
+    benchmark: Names = (),
+    reference: bool = False,
+    history: bool = False,
+) -> pd.DataFrame:
+    """The table of `gpu-harness compare --long`: one figure a row, with its `ratio` and `verdict`."""
+    subjects = subjects_of(_read("compare", paths, reference, lean=True))
+    base = None if baseline is None else str(baseline)
+    return frames.long_table(analysis.compare(subjects, base, _several(benchmark), _several(device), history))
+
+
+def scorecard(
+    *paths: Where, baseline: int | Where | None = None, device: Names = (), reference: bool = False
+) -> pd.DataFrame:
+    """What `gpu-harness compare` opens with, one score a row."""
+    subjects = subjects_of(_read("scorecard", paths, reference, lean=True))
+    base = None if baseline is None else str(baseline)
+    return frames.score_table(analysis.compare(subjects, base, (), _several(device)).scorecard)
+
+
+def check(
+    baseline: Where,
+    candidate: Where | None = None,
+    *,
+    threshold: float | None = None,
+    latency_threshold: float | None = None,
+    benchmark: Names = (),
+    allow_source_change: bool = False,
+    device: Names = (),
+    budget: float = 60,
+    out: Where = "results",
+) -> pd.DataFrame:
+    """A verdict a row, as in `gpu-harness check --json`. Without a candidate it measures now, into `out`.
+
+    `attrs` has `exit_code`, `conclusion`, `changes` and `notes`.
+    """
+    if not all(
+        value is None or (isinstance(value, int | float) and value >= 0) for value in (threshold, latency_threshold)
+    ):
+        raise InputError("a threshold is a percentage, such as 2.5")
+    before, *now = _paths("check", [baseline] if candidate is None else [baseline, candidate])
+    rules = Rules(threshold, latency_threshold, _several(benchmark), allow_source_change)
+    if now:
+        result = check_stored(before, read_run(now[0]), rules, warnings.warn)
+    else:
+        result, _ = check_now(
+            read_baselines(before, warn=warnings.warn), rules, budget, Path(out), Progress(), _several(device)
+        )
+    explain_regressions(result.rows)
+    table = pd.DataFrame(records(result))
+    table.attrs |= summary(result)
+    return table
+
+
+def devices() -> pd.DataFrame:
+    """A row for each card and API on this machine."""
+    with fresh_caches() as environment:
+        machine = discover(environment)
+    for problem in machine.problems:
+        warnings.warn(problem, stacklevel=2)
+    return frames.device_table(select(machine.cards, ("all",), None))
+
+
+def _runs(function: str, inputs: Inputs) -> list[Run]:
+    if not inputs.runs:
+        raise InputError(f"only a run's .jsonl file has {function}")
+    return inputs.runs
+
+
+def samples(*paths: Where) -> pd.DataFrame:
+    """Every timed launch of runs or folders of them, with its round."""
+    return frames.sample_table(_runs("samples", _read("samples", paths)))
+
+
+def trials(*paths: Where) -> pd.DataFrame:
+    """Every configuration that tuning tried, with a column for each parameter."""
+    return frames.trial_table(_runs("trials", _read("trials", paths)))

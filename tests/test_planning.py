@@ -47,7 +47,7 @@ def test_choosing_devices():
     cards += [replace(make_card("Xeon", driver, i), kind="cpu") for i, driver in ((2, "3.0"), (3, "10.1"))]
 
     def chosen(device, among=cards):
-        return [card.index for card in discover.select(among, device, None)]
+        return [card.index for card in discover.select(among, () if device is None else (device,), None)]
 
     wanted = [None, "1", "4090", "radeon", "cpu", "all"]
     assert [chosen(device) for device in wanted] == [[0, 1], [1], [0], [1], [3], [0, 1, 2, 3]]

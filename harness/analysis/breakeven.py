@@ -20,6 +20,7 @@ class BreakEven(NamedTuple):
     resident: Figure | None
     with_transfers: Figure | None
     sentence: str
+    brief: str
 
     def __str__(self) -> str:
         return f"{self.benchmark} {self.curve}".strip() + f": {self.sentence}"
@@ -64,7 +65,11 @@ def break_evens(figures: Iterable[Figure]) -> list[BreakEven]:
         if cpu.keys() & resident.keys():
             (alone, where), (moved, where_moved) = _wins(resident, cpu), _wins(whole, cpu)
             sentence = f"on resident data the device clearly beats the CPU {where}; with transfers, {where_moved}"
+            name = f"{key[0].upper()} ({key[1]})" if key[1] else key[0]
+            brief = f"{name} beats the CPU {where}" + (", transfers included" if where == where_moved else "")
+            brief += "" if where == where_moved else f"; with transfers, {where_moved}"
             if not alone and not moved:
                 sentence = "the device does not clearly beat the CPU at the sizes measured"
-            found.append(BreakEven(*key, alone, moved, sentence))
+                brief = f"{name} does not clearly beat the CPU at the sizes measured"
+            found.append(BreakEven(*key, alone, moved, sentence, brief))
     return found

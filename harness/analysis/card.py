@@ -22,6 +22,17 @@ def platform(card: Card) -> str:
     return card.sides["opencl"].platform_name if "opencl" in card.sides else ""
 
 
+def vendor(card: Card) -> str:
+    return card.sides["opencl"].maker if "opencl" in card.sides else ""
+
+
+def picks(card: Card, device: str) -> bool:
+    """Whether `--device` names the card by its number or by its driver, rather than by its model."""
+    return device.strip() == str(card.index) or (
+        card.goes_by(device) and device.strip().lower() not in card.name.lower()
+    )
+
+
 def _same_model(a: Card, b: Card) -> bool:
     def build(card: Card) -> tuple[object, ...]:
         return card.kind, card.pci, platform(card), {side.compute_units for side in card.sides.values()}

@@ -2,16 +2,19 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence, Set
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Literal
 
+from harness.analysis.card import model
 from harness.analysis.changes import differences, environment
 from harness.analysis.difference import NO_RATIO, Word, difference
 from harness.analysis.history import by_driver, lives
+from harness.analysis.scorecard import Scorecard, scorecard
 from harness.analysis.series import Series, give_names, listed, matching, split
 from harness.analysis.stats import Interval
-from harness.analysis.subjects import Subject
+from harness.analysis.subjects import Subject, grouped, tell_apart
 from harness.errors import FAILED, InputError
 from harness.runs.figure import UNVERIFIED, Figure, What
 from harness.sizes import format_size
@@ -26,6 +29,7 @@ FEW_BLOCKS = 12
 class Cell:
     figure: Figure
     verdict: Word | Literal["baseline"] = ""
+    against: Series | None = None
     speed: Interval = NO_RATIO
     notes: list[str] = field(default_factory=list)
 
@@ -41,8 +45,26 @@ class Block:
 @dataclass
 class Comparison:
     series: list[Series]
-    blocks: list[Block]
+    baseline: list[Series]  # those that the user named as that
+    benchmarks: Sequence[str]
     stepwise: bool  # each driver is set against the one before it
+
+    @cached_property
+    def blocks(self) -> list[Block]:
+        blocks, candidates = _blocks(self.series, self.benchmarks), set(self.baseline or self.series)
+        for block in blocks:
+            _set_against(block, candidates, self.stepwise)
+        return blocks
+
+    @cached_property
+    def subjects(self) -> list[Subject]:
+        """With only the figures of its series."""
+        own = grouped(self.series, lambda s: s.subject)
+        return [replace(subject, figures=[f for s in own[subject] for f in s.figures]) for subject in own]
+
+    @cached_property
+    def scorecard(self) -> Scorecard:
+        return scorecard(self.subjects, [s.subject for s in self.baseline])
 
     def differences(self) -> dict[str, dict[str, list[int]]]:
         """For each fact of the environment and each of its values, the numbers of the series."""
@@ -59,7 +81,7 @@ def compare(
     subjects: Sequence[Subject],
     baseline: str | None = None,
     benchmarks: Sequence[str] = (),
-    device: str | None = None,
+    devices: Sequence[str] = (),
     history: bool = False,
 ) -> Comparison:
     """Without `baseline`, each figure is set against the first card that has it."""
@@ -67,34 +89,33 @@ def compare(
     if not series:
         raise InputError("the input holds no figures to compare; a soak test's .jsonl opens with `show` or `report`")
     give_names(series, history)
-    if device is not None:
-        series = matching(series, device)
-    preferred = series if baseline is None else matching(series, baseline)
-    if baseline is not None and len({s.about.device for s in preferred}) > 1:
+    if wanted := {s for device in devices for s in matching(series, device)}:
+        series = [s for s in series if s in wanted]
+    preferred = [] if baseline is None else matching(series, baseline)
+    if len({model(s.about.device) for s in preferred if s.about.backend != "cpu"}) > 1:
         raise InputError(f"--baseline {baseline!r} matches several cards: {listed(preferred)}")
+    return Comparison(series, preferred, benchmarks, history and baseline is None)
 
-    stepwise = history and baseline is None
-    blocks, candidates = _blocks(series, benchmarks), set(preferred)
-    for block in blocks:
-        measured = {s: cell for s, cell in block.cells.items() if not math.isnan(cell.figure.value)}
-        base = next((cell for s, cell in measured.items() if s in candidates), None)
-        for s, cell in measured.items():
-            if stepwise:
-                earlier = s.before
-                while earlier and earlier not in measured:
-                    earlier = earlier.before
-                base = measured[earlier or s]
-            if base is None:
-                cell.notes.append("no ratio: the baseline has no such figure")
-            elif base is not cell:
-                found = difference(cell.figure, base.figure)
-                cell.verdict, cell.speed = found.word, found.speed
-                cell.notes += found.notes
-                if found.word and base.figure.status == UNVERIFIED and cell.figure.ok:
-                    cell.notes.append("the baseline is unverified")
-            elif len(measured) > 1:
-                cell.verdict, cell.speed = "baseline", NO_RATIO._replace(value=1)
-    return Comparison(series, blocks, stepwise)
+
+def _set_against(block: Block, candidates: Set[Series], stepwise: bool) -> None:
+    measured = {s: cell for s, cell in block.cells.items() if not math.isnan(cell.figure.value)}
+    base = next((s for s in measured if s in candidates), None)
+    for s, cell in measured.items():
+        if stepwise:
+            base = s.before
+            while base and base not in measured:
+                base = base.before
+            base = base or s
+        if base is None:
+            cell.notes.append("no ratio: the baseline has no such figure")
+        elif base is not s:
+            found = difference(cell.figure, measured[base].figure)
+            cell.verdict, cell.speed, cell.against = found.word, found.speed, base
+            cell.notes += found.notes
+            if found.word and measured[base].figure.status == UNVERIFIED and cell.figure.ok:
+                cell.notes.append("the baseline is unverified")
+        elif len(measured) > 1:
+            cell.verdict, cell.speed, cell.against = "baseline", NO_RATIO._replace(value=1), s
 
 
 def _blocks(series: Sequence[Series], benchmarks: Sequence[str]) -> list[Block]:
@@ -157,3 +178,15 @@ def headline(blocks: Sequence[Block]) -> list[Block]:
     shared = {block.about.benchmark: block.about.variant for block in reversed(ranked)}
     chosen = [b for b in chosen if b.about.variant == shared.get(b.about.benchmark, b.about.variant)]
     return chosen if chosen and len(blocks) > FEW_BLOCKS else list(blocks)
+
+
+def _title(row: Figure) -> str:
+    metric = "" if row.is_kernel else row.metric
+    size = f"size {row.extent}" if row.size and not (row.point and row.variant) else ""
+    return ", ".join(filter(None, [row.benchmark, row.variant, row.library, metric, size])) + f" ({row.unit})"
+
+
+def titles(blocks: Sequence[Block]) -> list[str]:
+    """One for each, and no two alike."""
+    details = [[f"by {block.about.method}", f"#{place}"] for place, block in enumerate(blocks, 1)]
+    return tell_apart([_title(block.about) for block in blocks], details, ", ")

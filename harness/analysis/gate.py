@@ -1,11 +1,12 @@
 """The regression gate: which figures of a baseline the candidate has, and what became of each."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from harness.analysis import answers, capabilities, retuning
-from harness.analysis.baseline import Past, pasts
-from harness.analysis.card import other_driver, same_host
+from harness.analysis.baseline import Past, choose, pasts, read_baselines
+from harness.analysis.card import other_driver, picks, same_host
 from harness.analysis.changes import differences, environment
 from harness.analysis.difference import unlike
 from harness.analysis.findings import listed
@@ -41,14 +42,16 @@ class Check:
 
 
 def driver_gone(past: Past, asked: Options) -> bool:
-    """Whether another driver has taken the card over, and the user did not pick it by its number."""
-    picked = (asked.device or "").strip().isdigit() and asked.device != past.run.header.options.device
+    """Whether another driver has taken the card over, and the user did not pick that."""
+    picked = any(
+        past.mate and picks(past.mate, device) for device in set(asked.devices) - set(past.run.header.options.devices)
+    )
     return bool(past.mate and other_driver(past.card, past.mate) and not picked)
 
 
 def _card_left_out(past: Past, asked: Options) -> bool:
     """By default a run takes every GPU, and leaves out the CPU."""
-    narrowed = asked.device not in ("all", past.run.header.options.device)
+    narrowed = "all" not in asked.devices and asked.devices != past.run.header.options.devices
     return narrowed and (asked.device is not None or past.card.kind == "cpu")
 
 
@@ -59,13 +62,13 @@ def _left_out(old: Figure, past: Past, asked: Options, now: Sequence[Figure]) ->
     if asked.backend not in (None, old.backend):
         return True
     if present := {f.slot for f in kin if f.variant == old.variant}:
-        other_sizes = present <= {f.slot for f in past.figures} and asked.size != was.size
+        other_sizes = present <= {f.slot for f in past.figures} and asked.sizes != was.sizes
         return other_sizes and not any((f.what, f.size) == (old.what, old.size) for f in kin)
     if kin:
         return any(
-            getattr(asked, x) != getattr(was, x) for x in ("names", "size", "shapes", "precision", "quick", "programs")
+            getattr(asked, x) != getattr(was, x) for x in ("names", "sizes", "shapes", "precision", "quick", "programs")
         )
-    narrowed = (asked.names, asked.size) != (was.names, was.size) or bool(old.group and asked.config)
+    narrowed = (asked.names, asked.sizes) != (was.names, was.sizes) or bool(old.group and asked.config)
     return old.benchmark not in asked.names and narrowed
 
 
@@ -153,7 +156,7 @@ def _lost(past: Past, added: Sequence[Card], candidate: Run) -> tuple[Outcome, s
 
     card, present = past.card, ", ".join(c.name for c in candidate.header.cards) or "nothing in its place"
     if mate := past.mate:
-        numbered = past.run.header.options.device == str(mate.index)
+        numbered = str(mate.index) in past.run.header.options.devices
         how = "use `compare`" if numbered else f"measure with --device {mate.index}"
         return (
             "broken",
@@ -247,3 +250,10 @@ def judge(baseline: Run, candidate: Run, rules: Rules, pool: Sequence[Run] = ())
     if not same_host(baseline.header.where, header.where):
         check.notes.append("the runs are from different hosts, so a difference need not be the driver's")
     return check
+
+
+def check_stored(baseline: Path, candidate: Run, rules: Rules, warn: Callable[[str], None]) -> Check:
+    """Against a run, or a folder of them."""
+    header = candidate.header
+    before, pool = choose(read_baselines(baseline, candidate, warn), header.cards, header.where, header.options.math)
+    return judge(before, candidate, rules, pool)

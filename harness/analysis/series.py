@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from harness.analysis.card import platform, vendor
 from harness.analysis.subjects import Subject, grouped, tell_apart
 from harness.errors import InputError
 from harness.runs.figure import Figure
@@ -22,6 +23,18 @@ class Series:
     @property
     def about(self) -> Figure:
         return self.figures[0]
+
+    @property
+    def driver(self) -> str:
+        """With its vendor, where that is not the card's only one."""
+        maker = vendor(self.subject.card) if self.about.backend == "opencl" else ""
+        return f"{maker} {self.about.driver}" if maker and f", {maker}" in self.subject.name else self.about.driver
+
+    @property
+    def platform(self) -> str:
+        """Its OpenCL driver's names."""
+        card = self.subject.card
+        return f"{platform(card)} {vendor(card)}" if self.about.backend == "opencl" else ""
 
 
 def split(subject: Subject) -> list[Series]:
@@ -47,7 +60,9 @@ def matching(series: Sequence[Series], text: str) -> list[Series]:
     if exact := [s for s in series if wanted in (str(s.number), s.name.casefold())]:
         return exact
     described = {
-        s: " ".join([s.name, s.about.api, s.about.driver, s.about.label, s.about.architecture, s.about.origin])
+        s: " ".join(
+            [s.name, s.about.api, s.about.driver, s.about.label, s.about.architecture, s.about.origin, s.platform]
+        )
         for s in series
     }
     # Whole words go first, so that "A10" is not taken for "A100".

@@ -1,13 +1,17 @@
 """Each card in each run or file, and short names that tell them apart."""
 
+import math
+import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from statistics import median
 from typing import TypeVar
 
 from msgspec import structs
 
+from harness.analysis.card import model, same_host, vendor
 from harness.analysis.inputs import Inputs
 from harness.runs.figure import Figure
 from harness.runs.records import Card
@@ -15,6 +19,8 @@ from harness.runs.store import Run
 
 T = TypeVar("T")
 K = TypeVar("K", bound=Hashable)
+ALIKE = 0.05  # the most that two logs of one card differ by, in their median figure
+MOST_TRIED = 8  # cards of one model, and files of each, that a log is held against
 
 
 @dataclass(eq=False)
@@ -33,6 +39,10 @@ class Subject:
     @property
     def verified(self) -> list[Figure]:
         return [figure for figure in self.figures if figure.ok]
+
+    @property
+    def published(self) -> bool:
+        return self.source == "reference"
 
     @property
     def folder(self) -> Path | None:
@@ -62,18 +72,48 @@ def tell_apart(names: Sequence[str], details: Sequence[Sequence[str]], joint: st
 def _stored(run: Run, card: Card, figures: list[Figure]) -> Subject:
     header, options = run.header, run.header.options
     drivers, host = "/".join(dict.fromkeys(side.driver for side in card.sides.values())), header.where
-    details = [options.label, "", f"driver {drivers}", f"{options.math} math", f"card {card.index}"]
+    details = [options.label, vendor(card), f"driver {drivers}", f"{options.math} math", f"card {card.index}"]
     details += [run.path.resolve().parent.name, f"host {host.lstrip('~')}"]
     return Subject(card.name, details, card, header.id, header.started, host, figures, run)
 
 
 def _foreign(figures: list[Figure]) -> Subject:
     f = figures[0]
-    name = f"{f.device} ({f.architecture})" if f.run == "reference" else f.device
-    details = [f.label, f.origin, f.driver and f"driver {f.driver}", "", f"card {f.card}", f.run, ""]
-    return Subject(
-        name, details, Card(index=f.card, name=f.device, kind="gpu", sides={}), f.run, f.started, f.host, figures
-    )
+    details = [f.label, "", f.driver and f"driver {f.driver}", f.origin, f.run, f"card {f.card}", ""]
+    card = Card(index=f.card, name=f.device, kind="gpu", sides={})
+    return Subject(f.device, details, card, f.run, f.started, f.host, figures)
+
+
+def _at_odds(a: Subject, b: Subject) -> bool:
+    """Whether two files cannot be of one card under one driver."""
+    if a.details[0] != b.details[0] or not same_host(a.host, b.host):
+        return True
+    ours, theirs = ({(f.origin, f.backend): f.driver for f in s.figures if f.driver} for s in (a, b))
+    # Tools differ in what they call CUDA's driver.
+    drivers = ((ours[x], theirs[y]) for x in ours for y in theirs if x == y or x[1] == y[1] == "opencl")
+    if any(one not in other and other not in one for one, other in drivers):
+        return True
+    values = {(f.origin, f.slot): f.value for f in a.figures if f.value > 0}
+    gaps = [abs(math.log(f.value / was)) for f in b.figures if f.value > 0 and (was := values.get((f.origin, f.slot)))]
+    return bool(gaps) and (a.source == b.source or median(gaps) > ALIKE)
+
+
+def _give_names(subjects: Sequence[Subject]) -> None:
+    """Of one model. Another tool's figures join the one card and driver that they agree with."""
+    stored = [s for s in subjects if s.run]
+    cards = list(grouped(stored, lambda s: tuple(s.details)).values())
+    # Only OpenCL has several drivers for one card. Other APIs go with the vendor's, whose version is a bare number.
+    for s in sorted((s for s in subjects if not s.run), key=lambda s: s.figures[0].backend != "opencl"):
+        homes = [own for own in cards[:MOST_TRIED] if not any(_at_odds(s, other) for other in own[-MOST_TRIED:])]
+        homes = [own for own in homes if re.fullmatch(r"driver [\d.]+", own[0].details[2])] or homes
+        if len(homes) == 1:
+            homes[0].append(s)
+        else:
+            cards.append([s])
+    name = cards[0][0].name
+    for own, told in zip(cards, tell_apart([name] * len(cards), [own[0].details for own in cards], ", "), strict=True):
+        for s in own:
+            s.name = told
 
 
 def subjects_of(inputs: Inputs) -> list[Subject]:
@@ -88,8 +128,10 @@ def subjects_of(inputs: Inputs) -> list[Subject]:
             # In a run's CSV the CPU's figures belong to the card that they were measured against.
             cards = grouped(figures, lambda f: f.card if f.started else (f.card, f.device, f.driver, f.origin, f.label))
             found += map(_foreign, cards.values())
-    for subject, name in zip(found, tell_apart([s.name for s in found], [s.details for s in found], ", "), strict=True):
-        subject.name = name
+    for s in (s for s in found if s.published):
+        s.name = f"{s.name} ({s.figures[0].architecture})"
+    for own in grouped((s for s in found if not s.published), lambda s: model(s.name)).values():
+        _give_names(own)
     return found
 
 

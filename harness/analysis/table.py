@@ -128,6 +128,7 @@ def _described(header: Header, card: Card, cases: list[Case], m: Measurement) ->
         launch=f"{digest(repr(setting.calls))} {case.launches}" if setting and setting.calls and case.path else "",
         x=math.nan if case.x is None else case.x,
         headline=f.headline and case.x is None,
+        ceiling=case.peak if f.unit == PEAKS.get(case.peak) and not (case.path or f.group) and case.x is None else "",
         peak=(f.unit in PEAKS.values() and card.peaks.get(case.peak)) or math.nan,
     )
 

@@ -29,14 +29,16 @@ def check(
     budget: Annotated[
         float, typer.Option(metavar="SECONDS", min=0, help="For more rounds of inconclusive figures.")
     ] = 60,
-    device: Annotated[str | None, typer.Option(metavar="D", help="Default: the baseline's own cards.")] = None,
+    device: Annotated[
+        list[str] | None, typer.Option(metavar="D", help="As for `run`. Default: the baseline's own cards.")
+    ] = None,
     kernels: o.Kernels = None,
     out: o.Out = o.RESULTS,
 ) -> None:
     """Did a driver update break or slow anything?"""
-    from harness.analysis.baseline import choose, read_baselines
+    from harness.analysis.baseline import read_baselines
     from harness.analysis.explain.explanation import explain_regressions
-    from harness.analysis.gate import judge
+    from harness.analysis.gate import check_stored
     from harness.analysis.verdict import Rules
     from harness.cli.progress import progress_bar
     from harness.files import prepare_folder, save, spare, writing
@@ -56,17 +58,13 @@ def check(
         if not path.exists():
             prepare_folder(path.parent)
     if candidate:
-        now = read_run(candidate)
-        before, pool = choose(
-            read_baselines(baseline, now, warn), now.header.cards, now.header.where, now.header.options.math
-        )
-        result = judge(before, now, rules, pool)
+        result = check_stored(baseline, read_run(candidate), rules, warn)
     else:
         runs = read_baselines(baseline, warn=warn)
         if len(runs) == 1 and runs[0].header.options.most_rounds == 1:
             warn("the baseline has one round, so only wrong results and huge slowdowns can be found")
         with progress_bar() as progress:
-            result, now = check_now(runs, rules, budget, out, progress, device, kernels or ())
+            result, now = check_now(runs, rules, budget, out, progress, tuple(device or ()), kernels or ())
         tell(f"Wrote {now.path}\n")
     explain_regressions(result.rows)
     try:

@@ -17,7 +17,9 @@ def doctor() -> None:
 
 def soak(
     minutes: Annotated[float, typer.Option(metavar="N", help="How long to keep the load up.")] = 10,
-    device: Annotated[str | None, typer.Option(metavar="D", help="An index, part of a name or 'cpu'.")] = None,
+    device: Annotated[
+        str | None, typer.Option(metavar="D", help="An index, 'cpu', or words of a card's or driver's name.")
+    ] = None,
     backend: o.Backend = None,
     size: Annotated[
         str | None, typer.Option(metavar="N", help="32-bit elements of memory to test on each API. Default: 256M.")

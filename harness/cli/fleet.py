@@ -13,9 +13,9 @@ from harness.errors import InputError
 def fleet(
     address: Annotated[str, typer.Argument(metavar="SCHEDULER_ADDRESS", help="Such as tcp://HOST:8786.")],
     names: o.Names = None,
-    device: o.Device = None,
+    device: o.Devices = None,
     backend: o.Backend = None,
-    size: o.Size = None,
+    size: o.Sizes = None,
     quick: o.Quick = False,
     label: o.Label = "",
     out: o.Out = o.RESULTS,
@@ -54,7 +54,7 @@ def fleet(
     from harness.runner.options import make_options
     from harness.runs.records import Options
 
-    options = make_options({name: given[name] for name in Options.__struct_fields__})
+    options = make_options({name: given[name] for name in Options.__struct_fields__ if name in given})
     rules = Rules(threshold, latency_threshold)
     planned = Fleet(options, out, baseline, kernels or (), rules, budget, patience, deadline, resume)
     try:

@@ -1,4 +1,4 @@
-"""The options that say what to measure, shared by the commands that measure."""
+"""The options that several commands share."""
 
 import re
 from pathlib import Path
@@ -17,12 +17,18 @@ Names = Annotated[
     list[str] | None,
     Argument(metavar="[NAME | FILE.py | DIR]...", help="Benchmarks from `list`, or your own. Default: the usual set."),
 ]
-Device = Annotated[
-    str | None,
-    Option(metavar="D", help="An index, part of a name, 'cpu' or 'all'. Default: every GPU, or else the CPU."),
+Devices = Annotated[
+    list[str] | None,
+    Option(
+        metavar="D",
+        help="An index, 'cpu', 'all', or words of a card's, driver's or platform's name. Repeatable. "
+        "Default: every GPU, or else the CPU.",
+    ),
 ]
 Backend = Annotated[str | None, Option(metavar="cuda|opencl", help="Use only this API.")]
-Size = Annotated[str | None, Option(metavar="N", help="Element count, such as 1000, 16M or 2^24.")]
+Sizes = Annotated[
+    list[str] | None, Option(metavar="N", help="Element count, such as 1000, 16M or 2^24. Repeatable, or as 1M,16M.")
+]
 Quick = Annotated[bool, Option("--quick", help="Tune less and take one round, which gives no intervals.")]
 Exhaustive = Annotated[bool, Option("--exhaustive", help="Try every configuration.")]
 Rounds = Annotated[int | None, Option(metavar="N", help="Fresh processes for each API. Default: 3 to 5, as needed.")]
@@ -69,3 +75,16 @@ Kernels = Annotated[
         "--kernel", metavar="PATH", help="Where a declaration of your own, or its folder, has moved to. Repeatable."
     ),
 ]
+
+Files = Annotated[
+    list[Path] | None,
+    Argument(metavar="FILE", help="Runs, folders of runs, CSVs, or clpeak's or BabelStream's output."),
+]
+Baseline = Annotated[
+    str | None, Option(metavar="CARD", help="Its number, file, or words of its name. Default: the first.")
+]
+Cards = Annotated[
+    list[str] | None, Option(metavar="CARD", help="Only the cards whose name, driver or platform matches. Repeatable.")
+]
+Benchmarks = Annotated[list[str] | None, Option(metavar="NAME", help="Every figure of this benchmark. Repeatable.")]
+Reference = Annotated[bool, Option("--reference", help="Add published figures of cards from Fermi and GCN to today.")]

@@ -11,12 +11,14 @@ from harness.cli import options as o
 if TYPE_CHECKING:
     from harness.runs.store import Run
 
+Everything = Annotated[bool, typer.Option("--all", help="Print every figure, however long the run.")]
+
 
 def run(
     names: o.Names = None,
-    device: o.Device = None,
+    device: o.Devices = None,
     backend: o.Backend = None,
-    size: o.Size = None,
+    size: o.Sizes = None,
     quick: o.Quick = False,
     label: o.Label = "",
     out: o.Out = o.RESULTS,
@@ -31,34 +33,35 @@ def run(
     timeout: o.Timeout = 30,
     seed: o.Seed = 1,
     code: o.Code = True,
+    everything: Everything = False,
 ) -> None:
     """Tune, verify and measure, and print CUDA beside OpenCL."""
-    given = {name: value for name, value in locals().items() if name != "out"}
+    given = {name: value for name, value in locals().items() if name not in ("out", "everything")}
     from harness.cli.progress import progress_bar
     from harness.runner.options import make_options
     from harness.runner.session import run_benchmarks
 
     with progress_bar() as progress:
         stored = run_benchmarks(make_options(given), out, progress)
-    conclude(stored)
+    conclude(stored, everything)
 
 
-def conclude(stored: "Run") -> None:
+def conclude(stored: "Run", everything: bool = False) -> None:
     from harness.analysis.findings import failed
-    from harness.report.console import tell
     from harness.report.terminal.run import show_run
 
-    show_run(stored)
-    tell(f"Wrote {stored.path} and .csv")
+    show_run(stored, everything, written=True)
     raise typer.Exit(int(failed(stored)))
 
 
-def show(path: Annotated[Path, typer.Argument(metavar="RUN", help="A run's .jsonl file.")]) -> None:
+def show(
+    path: Annotated[Path, typer.Argument(metavar="RUN", help="A run's .jsonl file.")], everything: Everything = False
+) -> None:
     """Print a stored run."""
     from harness.report.terminal.run import show_run
     from harness.runs.store import read_run
 
-    show_run(read_run(path))
+    show_run(read_run(path), everything)
 
 
 def devices(as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False) -> None:
@@ -74,7 +77,7 @@ def devices(as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")]
         machine = discover(environment)
     for problem in machine.problems:
         warn(problem)
-    cards = select(machine.cards, "all", None)
+    cards = select(machine.cards, ("all",), None)
     if as_json:
         typer.echo(msgspec.json.format(msgspec.json.encode(cards)))
     else:

@@ -6,7 +6,6 @@ from harness.analysis.explain.choose import Pairs
 from harness.analysis.explain.crossing import crossing
 from harness.analysis.explain.evidence import disassemble
 from harness.analysis.explain.explanation import gap_between, is_open
-from harness.analysis.explain.listing import PTX
 from harness.analysis.findings import failed
 from harness.analysis.table import figures_of
 from harness.errors import InputError
@@ -63,8 +62,8 @@ def explain_pairs(pairs: Pairs, crossover: Run | None, out: Path | None, everyth
         tell(f"Wrote {len(files)} files to {out}")
     if crossover:
         tell(f"Wrote {crossover.path}")
-    elif splittable := [
-        g for g in ranked if is_open(g) and not g.crossing and PTX in g.listings and g.slow.run is g.fast.run
-    ]:
-        tell(f"To split a gap: {command([splittable[0].slow.run.path], splittable[0].slow.figure)} --measure")
+    else:
+        unsplit = (g for g in ranked if is_open(g) and not g.crossing and g.slow.card is g.fast.card)
+        for side in [gap.slow for gap in unsplit if gap.slow.figure.is_kernel and gap.slow.figure.view == "rates"][:1]:
+            tell(f"To split a gap: {command([side.run.path], side.figure, side.figures)} --measure")
     return int(bool(crossover and failed(crossover)))

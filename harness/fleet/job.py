@@ -93,7 +93,7 @@ def _measure(job: Job, folder: Path) -> Reply:
         save(beside(folder / "baseline.jsonl", digest), content)
     baseline, files = read_run(folder / "baseline.jsonl"), [here(path) for path in job.declarations]
     rules = Rules(*job.thresholds)
-    check_now([baseline], rules, job.budget, folder / "out", Progress(), job.options.device, files)
+    check_now([baseline], rules, job.budget, folder / "out", Progress(), job.options.devices, files)
     return Reply()
 
 

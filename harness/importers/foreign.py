@@ -11,6 +11,7 @@ from harness.importers import babelstream, clpeak, outputs, spreadsheet
 from harness.importers.rows import MOST_FIGURES, Row, Unreadable
 from harness.runs import format1
 from harness.runs.figure import Figure
+from harness.runs.records import PEAKS
 
 LARGEST_FILE = 4 * 2**20
 REFERENCE = Path(__file__).with_name("reference.csv")
@@ -32,6 +33,8 @@ def _figure(row: Row) -> Figure:
     if "view" not in given:
         about = format1.about(*(given.get(name, "") for name in ("benchmark", "variant", "metric", "backend")))
         given = msgspec.structs.asdict(about) | {"headline": about.headline and "x" not in given} | given
+    ceiling = format1.CEILINGS.get(given.get("benchmark", ""), "")
+    given.setdefault("ceiling", ceiling if PEAKS.get(ceiling) == given.get("unit") else "")
     return msgspec.convert(given, Figure, strict=False)
 
 

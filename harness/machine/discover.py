@@ -150,22 +150,26 @@ def best_cpu(cards: Sequence[Card]) -> list[Card]:
     return sorted((card for card in cards if card.kind == "cpu"), key=rank, reverse=True)[:1]
 
 
-def select(cards: Sequence[Card], device: str | None, backend: Api | None) -> list[Card]:
-    if not cards:
-        raise InputError("no CUDA or OpenCL device was found; `gpu-harness doctor` says why")
-    wanted = (device or "").strip().lower()
-    if device is None:
-        chosen = [card for card in cards if card.kind == "gpu"] or best_cpu(cards)
-    elif wanted in ("all", "cpu"):
+def _matching(cards: Sequence[Card], device: str) -> list[Card]:
+    wanted = device.strip().lower()
+    if wanted in ("all", "cpu"):
         chosen = list(cards) if wanted == "all" else best_cpu(cards)
     else:
         chosen = [card for card in cards if wanted == str(card.index)]
         # One or two digits are an index. More may be a model, such as 4090.
         if not chosen and not re.fullmatch(r"-?\d{0,2}", wanted):
-            chosen = [card for card in cards if wanted in card.name.lower()]
+            chosen = [c for c in cards if wanted in c.name.lower()] or [c for c in cards if c.goes_by(wanted)]
     if not chosen:
         known = ", ".join(f"{card.index} ({card.name})" for card in cards)
         raise InputError(f"no device matches {device!r}; there are: {known}")
+    return chosen
+
+
+def select(cards: Sequence[Card], devices: tuple[str, ...], backend: Api | None) -> list[Card]:
+    if not cards:
+        raise InputError("no CUDA or OpenCL device was found; `gpu-harness doctor` says why")
+    wanted = [card for device in devices for card in _matching(cards, device)]
+    chosen = [card for card in cards if (card in wanted if devices else card.kind == "gpu")] or best_cpu(cards)
     if not backend:
         return chosen
     if reached := [replace(c, sides={backend: c.sides[backend]}, missing={}) for c in chosen if backend in c.sides]:

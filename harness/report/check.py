@@ -52,19 +52,26 @@ def as_junit(check: Check) -> bytes:
     return bytes(tostring(suite, encoding="utf-8", xml_declaration=True))
 
 
-def as_json(check: Check) -> bytes:
-    """Absent numbers are null."""
+def records(check: Check) -> list[dict[str, object]]:
+    """One for each verdict."""
     columns = ("backend", "benchmark", "variant", "size", "metric", "library", "unit")
-    figures = [
+    return [
         {"card": j.card.index, "device": j.card.name}
         | {column: getattr(j.before, column) for column in columns}
         | _values(j)
         | {"word": j.word, "outcome": j.outcome, "verdict": j.verdict, "reason": _why(j)}
         for j in check.rows
     ]
+
+
+def summary(check: Check) -> dict[str, object]:
     whole = {"exit_code": check.exit_code, "conclusion": conclusion(check), "changes": check.changes}
-    remarks = [plain(note).plain for note in notes(check)]
-    return msgspec.json.format(msgspec.json.encode(whole | {"notes": remarks, "figures": figures})) + b"\n"
+    return whole | {"notes": [plain(note).plain for note in notes(check)]}
+
+
+def as_json(check: Check) -> bytes:
+    """Absent numbers are null."""
+    return msgspec.json.format(msgspec.json.encode(summary(check) | {"figures": records(check)})) + b"\n"
 
 
 def as_markdown(check: Check, everything: bool) -> bytes:

@@ -1,7 +1,7 @@
 """Options as users give them, on the command line or in Python, checked and typed."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import msgspec
@@ -12,6 +12,7 @@ from harness.sizes import parse_size
 from harness.suites.catalog import expand
 
 CHOICES = {"backend": APIS, "math": ("relaxed", "strict"), "precision": ("single", "double")}
+MOST_SIZES = 64
 RANGES = {
     "rounds": (1, 1000),
     "transforms": (1, 10_000),
@@ -28,21 +29,37 @@ def _config(text: str) -> dict[str, int]:
     return {part[1]: int(part[2]) for part in parts if part}
 
 
+def _each(given: object) -> list[str]:
+    """One value or several."""
+    return list(map(str, given)) if isinstance(given, Iterable) and not isinstance(given, str) else [str(given)]
+
+
+def _sizes(given: object) -> list[int]:
+    texts = _each(given)
+    if grouped := [text for text in texts if re.search(r"(?<![\w^])\d{1,3},\d{3}(?![\w^])", text)]:
+        raise InputError(f"size {grouped[0]!r} may be one number or several: leave out the commas, or repeat --size")
+    sizes = sorted({parse_size(part) for text in texts for part in text.split(",")})
+    if len(sizes) > MOST_SIZES:
+        raise InputError(f"{len(sizes)} sizes are more than the limit of {MOST_SIZES}")
+    return sizes
+
+
 def make_options(given: Mapping[str, Any]) -> Options:
     values = {name: value for name, value in given.items() if value is not None}
-    if unknown := values.keys() - set(Options.__struct_fields__):
-        raise InputError(f"unknown option {min(unknown)!r}; there are {', '.join(Options.__struct_fields__[1:])}")
+    known = [name for name in Options.__struct_fields__ if not name.startswith("more_")]
+    if unknown := values.keys() - set(known):
+        raise InputError(f"unknown option {min(unknown)!r}; there are {', '.join(known[1:])}")
     for name, choices in CHOICES.items():
         if name in values:
             values[name] = str(values[name]).lower()
             if values[name] not in choices:
                 raise InputError(f"--{name} {given[name]!r} is not one of {', '.join(choices)}")
-    if "size" in values:
-        values["size"] = parse_size(str(values["size"]))
+    if sizes := _sizes(values.pop("size", ())):
+        values["size"], *values["more_sizes"] = sizes
     if isinstance(values.get("config"), str):
         values["config"] = _config(values["config"])
-    if "device" in values:
-        values["device"] = str(values["device"])
+    if devices := _each(values.pop("device", ())):
+        values["device"], *values["more_devices"] = devices
     values["names"] = expand(map(str, values.get("names", ())))
     values["label"] = str(values.get("label", "")).encode(errors="replace").decode()
     try:

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from harness.declare.userfile import forget
 from harness.errors import InputError
 from harness.runs.records import Card, Case, Options, format_config
@@ -31,7 +33,8 @@ def make_plan(options: Options) -> Plan:
     cases: dict[tuple[str, str, int], Case] = {}
     taken = catalog.RESERVED | (suites.keys() & catalog.summaries().keys())
     homes: dict[tuple[str, str], str] = {}
-    for case in (case for name, suite in suites.items() for case in suite.cases(name, options)):
+    at_each_size = [replace(options, size=size, more_sizes=()) for size in options.sizes] or [options]
+    for case in (case for name, suite in suites.items() for one in at_each_size for case in suite.cases(name, one)):
         home = homes.setdefault((case.benchmark, case.variant), case.path)
         if case.path and (case.benchmark in taken or home != case.path):
             raise InputError(f"{Path(case.path).name}: the name {case.benchmark!r} is taken by another benchmark")

@@ -101,17 +101,18 @@ def check_now(
     budget: float,
     out: Path,
     progress: Progress,
-    device: str | None = None,
+    devices: tuple[str, ...] = (),
     files: Sequence[Path] = (),
 ) -> tuple[Check, Run]:
     with open_session(progress) as session:
-        present = select(session.machine.cards, device, None) if device else session.machine.cards
+        present = select(session.machine.cards, devices, None) if devices else session.machine.cards
         baseline, pool = choose(baselines, present, where(host.identity(), host.environment()))
         was, before = baseline.header, pasts([*pool, baseline], present, rules)
         options = replace(
             was.options,
             names=rules.benchmarks or was.options.names,
-            device=device or was.options.device,
+            device=devices[0] if devices else was.options.device,
+            more_devices=devices[1:] if devices else was.options.more_devices,
             backend=None if pool else was.options.backend,
             rounds=was.options.rounds and max(ROUNDS, was.options.rounds),
             quick=False,

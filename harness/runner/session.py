@@ -104,7 +104,7 @@ def run_benchmarks(options: Options, out: Path, progress: Progress | None = None
     """What `gpu-harness run` does. Raises InputError; any other failure is a row of the run."""
     plan = plan or make_plan(options)
     with open_session(progress or Progress()) as session:
-        cards = select(session.machine.cards, options.device, options.backend)
+        cards = select(session.machine.cards, options.devices, options.backend)
         check_fit(plan, cards, options)
         with session.measuring(options, cards, {card.index: plan for card in cards}, out) as rounds:
             return rounds.run

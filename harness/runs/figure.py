@@ -98,6 +98,7 @@ class Figure(Struct, kw_only=True, frozen=True, eq=False, gc=False):
     floor: float = 0
     failing: str = ""
     known: bool = False
+    ceiling: str = ""
 
     @property
     def what(self) -> What:

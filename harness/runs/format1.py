@@ -20,6 +20,8 @@ SWEEPS = {
     "roofline": About(curve="roofline", x_unit="FLOP/byte"),
 }
 SINGLE = {"fp64": "fp32", "leibniz_dp": "leibniz_sp"}
+CEILINGS = dict.fromkeys(("reduction", "memset", "vector_add", "copy", "triad", "fill"), "memory")
+CEILINGS |= {"local_memory": "local"} | {name: name for name in ("fp32", "fp64", "fp16", "int32")}
 STAMPS = ("queued_to_submit", "submit_to_start", "queued_to_start", "start_to_end")
 
 

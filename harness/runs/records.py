@@ -27,6 +27,14 @@ NAMES = {"cuda": "CUDA", "opencl": "OpenCL", "cpu": "CPU"}
 TIME_UNITS = {"us": 1e6, "ns": 1e9}
 COSTS = TIME_UNITS | {"ms": 1e3, "%": 100, "MiB": 2**-20}  # less is better. From seconds, shares and bytes
 PEAKS = {"memory": "GB/s", "local": "GB/s", "fp32": "GFLOP/s", "fp64": "GFLOP/s", "fp16": "GFLOP/s", "int32": "GOP/s"}
+CEILINGS = {  # what a benchmark measures that is there to find one of those
+    "memory": "memory bandwidth",
+    "local": "local memory bandwidth",
+    "fp32": "single precision",
+    "fp64": "double precision",
+    "fp16": "half precision",
+    "int32": "32-bit integers",
+}
 # The metric of a kernel that has one figure, by its unit.
 METRICS = {"GB/s": "bandwidth", "GFLOP/s": "throughput", "GOP/s": "throughput", "us": "time", "ns": "time"}
 # What a rate's unit may begin with. Many words begin with a k, so that one needs a capital or a space after it.
@@ -34,6 +42,7 @@ PREFIXES = {"KiB": 2**10, "MiB": 2**20, "GiB": 2**30, "TiB": 2**40, "k[A-Z ]|K":
 CHANNEL_ORDERS = {1: ("R", "A", "INTENSITY", "LUMINANCE"), 2: ("RG", "RA"), 4: ("RGBA", "BGRA", "ARGB")}  # usual first
 OWN_MATH = "own"  # in place of a math mode, for a kernel that is built with its own options
 
+APPS = "apps"  # the group of application kernels
 DRIVER = "driver"  # the group of benchmarks that test the driver itself
 DEVICE_TIMER = "device timer"
 HOST_CLOCK = "host clock"
@@ -101,6 +110,11 @@ class Side(Struct, kw_only=True):
         """Without its version."""
         return self.platform.split(",")[0]
 
+    @property
+    def maker(self) -> str:
+        """Of the driver, in a word."""
+        return re.sub(r"[( ].*", "", self.platform_name.replace("Portable Computing Language", "PoCL"))
+
 
 class Card(Struct, kw_only=True):
     index: int
@@ -116,6 +130,13 @@ class Card(Struct, kw_only=True):
     warnings: list[str] = []
     busy: bool = False  # with other work, when the run began
 
+    def goes_by(self, text: str) -> bool:
+        """Whether each word is in its name, or begins a word of a driver's or platform's."""
+        drivers = " ".join(f"{side.maker} {side.platform_name} {side.driver}" for side in self.sides.values()).lower()
+        return all(
+            w in self.name.lower() or re.search(rf"(?<![\w.]){re.escape(w)}", drivers) for w in text.lower().split()
+        )
+
 
 class Options(Struct, kw_only=True, frozen=True):
     """What the user asked `run` for."""
@@ -124,6 +145,8 @@ class Options(Struct, kw_only=True, frozen=True):
     device: str | None = None
     backend: Api | None = None
     size: int | None = None
+    more_sizes: tuple[int, ...] = ()
+    more_devices: tuple[str, ...] = ()
     quick: bool = False
     exhaustive: bool = False
     rounds: int | None = None
@@ -137,6 +160,14 @@ class Options(Struct, kw_only=True, frozen=True):
     seed: int = 1
     label: str = ""
     code: bool = True  # keep build logs, compiled code and users' sources in the run
+
+    @property
+    def devices(self) -> tuple[str, ...]:
+        return () if self.device is None else (self.device, *self.more_devices)
+
+    @property
+    def sizes(self) -> tuple[int, ...]:
+        return (self.size, *self.more_sizes) if self.size else ()
 
     @property
     def most_rounds(self) -> int:

@@ -11,13 +11,12 @@ from harness.analysis.explain.crossing import Crossing
 from harness.analysis.explain.evidence import Evidence
 from harness.analysis.explain.listing import LOAD, MACHINE, PTX, STORE, Kind, Listing
 from harness.analysis.retuning import accounts_for, speed
-from harness.runs.records import Built
+from harness.runs.records import CEILINGS, Built
 from harness.sizes import number
 
 MUCH = 1.4  # times: the least that counts as a difference in spills, widths or occupancy
 FEWEST_SPILLED = 16  # bytes
 NEAR = 0.6  # of a ceiling, from where that is what bounds a kernel
-CEILINGS = {"memory": "memory", "local": "local memory"}  # the rest go by their keys
 
 
 def _macros(kernels: list[Built]) -> list[dict[str, int | str]]:
@@ -152,7 +151,7 @@ def ceiling(gap: Gap) -> str:
         return ""
     lower, higher = slow.ceiling(peak), fast.ceiling(peak)
     if lower and higher and accounts_for(lower / higher, gap.speed):
-        return f"both are near their card's {CEILINGS.get(peak, peak)} ceiling, which is {1 - lower / higher:.0%} lower on it"
+        return f"both are near their card's ceiling of {CEILINGS[peak]}, and that is {1 - lower / higher:.0%} lower"
     return ""
 
 

@@ -35,7 +35,7 @@ def _cards(old: Run, new: Run, devices: Sequence[str]) -> list[tuple[Card, Card]
         raise InputError("--device is given once, or once for each side")
     before, now = old.header.cards, new.header.cards
     if devices:
-        before, now = select(before, devices[0], None), select(now, devices[-1], None)
+        before, now = select(before, (devices[0],), None), select(now, (devices[-1],), None)
     mates = match_cards(before, now)
     if len(before) == len(now) == 1:
         return [(before[0], now[0])]

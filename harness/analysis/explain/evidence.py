@@ -96,13 +96,11 @@ class Evidence:
     @cached_property
     def ceilings(self) -> dict[str, float]:
         """By the keys of PEAKS: the most that the card reached in the kernels that exist to find that out."""
-        cases = [case for case in self.run.all(Case) if case.peak and not case.path and case.x is None]
-        plain = [f for f in self.figures if f.ok and f.card == self.figure.card and not (f.group or f.library)]
-        found = [(case.peak, f) for f in plain if IN_CACHE not in f.flags and (case := find_case(cases, f))]
+        found = (f for f in self.figures if f.ok and f.card == self.figure.card and IN_CACHE not in f.flags)
         return {
-            peak: max(f.value for _, f in own)
-            for peak, own in grouped(found, lambda one: one[0]).items()
-            if any(f.benchmark != self.figure.benchmark for _, f in own)  # or it would be its own ceiling
+            peak: max(f.value for f in own)
+            for peak, own in grouped(found, lambda f: f.ceiling).items()
+            if peak and any(f.benchmark != self.figure.benchmark for f in own)  # or it would be its own ceiling
         }
 
     @cached_property

@@ -6,12 +6,12 @@ from harness.analysis import retuning
 from harness.analysis.changes import differences, environment
 from harness.analysis.difference import difference, weigh
 from harness.analysis.explain import causes
-from harness.analysis.explain.causes import CAUSES, CEILINGS, Gap
+from harness.analysis.explain.causes import CAUSES, Gap
 from harness.analysis.explain.crossing import Crossing
 from harness.analysis.explain.evidence import Evidence, disassemble
 from harness.analysis.sides import Pair
 from harness.analysis.verdict import Judged
-from harness.runs.records import APIS, CROSSED, NAMES
+from harness.runs.records import APIS, CEILINGS, CROSSED, NAMES
 from harness.runs.store import Run
 from harness.sizes import number
 
@@ -81,7 +81,7 @@ def _code(gap: Gap) -> Iterator[str]:
 def _bound(gap: Gap) -> Iterator[str]:
     side, peak = gap.fast, causes.bound(gap.fast)
     if peak:
-        ceiling = f"the {CEILINGS.get(peak, peak)} {'ceiling' if peak in side.ceilings else 'peak'}"
+        ceiling = f"the card's {'ceiling' if peak in side.ceilings else 'peak'} in {CEILINGS[peak]},"
         shares = (f"{s.shares[peak]:.0%} on {s.name}" for s in gap.sides if peak in s.shares)
         yield f"Of {ceiling} the kernel reaches {' and '.join(shares)}"
     elif side.shares:

@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from harness.analysis import retuning
-from harness.analysis.explain.causes import CEILINGS, Gap
+from harness.analysis.explain.causes import Gap
 from harness.analysis.explain.evidence import Evidence
 from harness.analysis.explain.explanation import changes, sentences
 from harness.analysis.explain.listing import MACHINE, PTX, disassembler
 from harness.report.console import new_table, out, paragraph, plain, say
 from harness.runs.figure import Figure
-from harness.runs.records import PEAKS
+from harness.runs.records import CEILINGS, PEAKS
 from harness.sizes import format_bytes, number
 
 Row = tuple[str, str, str]
@@ -23,9 +23,10 @@ AMOUNTS = {
 }
 
 
-def command(paths: Sequence[Path], f: Figure | None = None) -> str:
-    """That explains the figure."""
-    return f"gpu-harness explain {shlex.join([*map(str, paths), f.title if f else 'NAME'])}"
+def command(paths: Sequence[Path], f: Figure, among: Sequence[Figure] = ()) -> str:
+    """That explains the figure. Its benchmark's name will do, if that has one title `among` the run's figures."""
+    alone = {other.title for other in among if other.benchmark == f.benchmark and not other.library} == {f.title}
+    return f"gpu-harness explain {shlex.join([*map(str, paths), f.benchmark if alone else f.title])}"
 
 
 def title(a: Evidence, b: Evidence) -> str:
@@ -59,7 +60,7 @@ def _kernel_rows(a: Evidence, b: Evidence) -> Iterator[Row]:
         "95% interval", lambda s: f"{number(s.figure.low)} to {number(s.figure.high)}" if s.figure.low > 0 else ""
     )
     for peak in a.shares | b.shares:
-        yield row(f"{CEILINGS.get(peak, peak)}, {PEAKS[peak]}", lambda s: _share(s, peak))  # noqa: B023
+        yield row(f"{CEILINGS[peak]}, {PEAKS[peak]}", lambda s: _share(s, peak))  # noqa: B023
     yield row("configuration", lambda s: s.figure.config)
     if a.figure.config != b.figure.config:
         yield row("trial with the other's", at_other)

@@ -1,151 +1,24 @@
-"""A stored run, side by side, in 80 columns."""
+"""A stored run in the terminal: each card's figures, and then the answer."""
 
-import math
-import re
-
-from rich.text import Text
+import textwrap
 
 from harness.analysis import answers, findings
-from harness.analysis.breakeven import break_evens, fastest
-from harness.analysis.sides import Pair, pairs
-from harness.analysis.subjects import grouped
+from harness.analysis.breakeven import break_evens
+from harness.analysis.conclusion import gaps, on_the_apis, on_the_card
+from harness.analysis.sides import pairs
 from harness.analysis.table import figures_of
-from harness.report.console import new_table, out, plain, say
+from harness.report.console import out, paragraph, say, tell
+from harness.report.terminal.explanation import command
+from harness.report.terminal.headline import show_headline
 from harness.report.terminal.soak import show_soak
+from harness.report.terminal.tables import EXPLAINED, show_tables
 from harness.runs.figure import Figure
-from harness.runs.records import APIS, NAMES, OWN_MATH, Card, Soak
+from harness.runs.records import NAMES, OWN_MATH, Card, Soak
 from harness.runs.store import Run
-from harness.sizes import format_size, number
 
-
-def _figure(row: Figure | None) -> Text:
-    if row is None:
-        return plain("")
-    if not row.ok:
-        return plain(row.status, "dim" if row.status == "skipped" else "bold red")
-    if row.at_floor:
-        return plain(f"<{row.floor:g}")
-    text = plain(number(row.value) + ("*" if row.flags else ""))
-    if not math.isnan(row.low):
-        margin = 100 * (row.high / row.value - 1)
-        text.append(f" ±{margin:.1f}%" if margin < 9.95 else f" ±{min(margin, 999):.0f}%", "dim")
-    return text
-
-
-def _ratio(pair: Pair) -> Text:
-    found = pair.difference
-    if all(f.at_floor for f in pair.figures):
-        return plain("")
-    if found.word in ("", "same", "noisy"):
-        return plain(found.word, "dim" if found.word == "noisy" else "")
-    ratio = pair.figures[0].value / pair.figures[1].value
-    return plain(f"{ratio:.2f}", "bold") if found.real else plain(f"{ratio:.2f}?", "dim")
-
-
-def _each(values: list[str]) -> Text:
-    return plain("\n".join(dict.fromkeys(filter(None, values))))
-
-
-def _print(headings: list[str], lines: list[list[Text]]) -> None:
-    """Without the columns that no line has anything in."""
-    used = [i for i in range(len(headings)) if any(line[i:] and line[i].plain for line in lines)]
-    table = new_table(*(headings[i] for i in used))
-    for line in lines:
-        table.add_row(*(line[i] for i in used if line[i:]))
-    say()
-    out.print(table)
-
-
-def _shares(pair: Pair) -> Text:
-    return _each([f"{f.peak_share:.0%}" for f in pair.figures if f.peak_share > 0])
-
-
-def _group(name: str, found: list[Pair]) -> None:
-    """Benchmarks that each have their own unit and tuning parameters, and under each its library."""
-    lines = []
-    for own in grouped(found, lambda pair: (pair.first.benchmark, pair.first.variant, pair.first.size)).values():
-        for pair in sorted(own, key=lambda pair: pair.first.library):
-            f = pair.first
-            what = [f" {f.library}", "", ""] if f.library else [f"{f.benchmark} {f.variant}".strip(), f.extent, f.unit]
-            lines.append([*map(plain, what), *map(_figure, pair), _ratio(pair), _shares(pair)])
-    _print([name, ">size", "unit", ">CUDA", ">OpenCL", ">ratio", ">peak"], lines)
-
-
-def _rates(found: list[Pair]) -> None:
-    groups = grouped(found, lambda pair: pair.first.group)
-    for chosen in grouped(groups.pop("", []), lambda pair: pair.first.unit.replace("GOP/s", "GFLOP/s")).values():
-        lines = []
-        for pair in chosen:
-            f = pair.first
-            lines.append(
-                [
-                    plain(f" {f.library}" if f.library else f.benchmark if f.is_kernel else f.metric.replace("_", " ")),
-                    plain(f.variant.replace("FLOP/byte", "F/B") or f.extent),
-                    *map(_figure, pair),
-                    _ratio(pair),
-                    _shares(pair),
-                    _each([re.sub(r"^WG=(\d+) VEC=(\d+) GRAIN=(\d+)$", r"\1/\2/\3", r.config) for r in pair.figures]),
-                ]
-            )
-        units = ", ".join(dict.fromkeys(pair.first.unit for pair in chosen)).replace("/s, ", ", ")
-        _print([units, ">size", ">CUDA", ">OpenCL", ">ratio", ">peak", "best"], lines)
-    if any(" VEC=" in f.config for pair in found for f in pair.figures):
-        say("best: work-group size / vector width / vectors for each work-item.", "dim")
-    for name, members in groups.items():
-        _group(name, members)
-    if any(pair.difference.word for pair in found):
-        say("ratio: CUDA over OpenCL. Where two lines differ, CUDA's is the upper.", "dim")
-
-
-def _delays(benchmark: str, figures: list[Figure]) -> None:
-    # The drivers' own stamps share a line, but never a ratio.
-    lines = []
-    for variant, own in grouped(figures, lambda f: f.variant).items():
-        if variant:
-            lines.append([plain(f"{variant}:", "italic")])
-        for metric, shown in grouped(own, lambda f: f.metric).items():
-            name = metric.replace("_", " ") + (" †" if shown[0].view == "stamps" else "")
-            line, sides = [plain(f" {name}" if variant else name)], {f.backend: f for f in shown}
-            for f in map(sides.get, APIS):
-                tail = (f.p99, f.max) if f and f.samples >= 50 else (math.nan, math.nan)
-                line += [_figure(f), *(plain(number(value), "dim") for value in tail)]
-            lines.append([*line, _ratio(pairs(shown)[0])])
-    _print([f"{benchmark}, us", ">CUDA", ">p99", ">max", ">OpenCL", ">p99", ">max", ">ratio"], lines)
-    say("† The driver's own stamps. Each driver puts them elsewhere, so no ratio.", "dim")
-    if any(f.yardstick for f in figures):
-        say("The host yardstick is fixed work for the host alone, without the driver.", "dim")
-    if bounds := [f.bound_us for f in figures if f.bound_us > 0]:
-        say(f"Call to start is by the GPU's clock, tied to the host's within {max(bounds):.1f} us.", "dim")
-
-
-def _against_cpu(benchmark: str, figures: list[Figure]) -> None:
-    """Each implementation's times, and its speed-up over the CPU's fastest."""
-    cpu, lines = fastest(figures, "call", on_cpu=True), []
-    for (size, variant), group in grouped(figures, lambda f: (f.size, f.variant)).items():
-        lines.append([plain(variant.removesuffix(" single") or f"{format_size(size)} elements", "italic")])
-        for (backend, library), own in grouped(group, lambda f: (f.backend, f.library)).items():
-            found = {f.metric: f for f in own}
-            times = [found.get(metric) for metric in ("plan", "device", "call", "end_to_end")]
-            rival = cpu.get((size, variant)) if backend != "cpu" else None
-            speedups = [rival.value / f.value if rival and f else math.nan for f in times[2:]]
-            errors = [f.error for f in own if f.error > 0]
-            lines.append(
-                [
-                    plain(f" {library or NAMES[backend] + ' kernels'}"),
-                    *(plain(number(f.value)) if f and f.ok else _figure(f) for f in times),
-                    *(plain(f"{x:.2f}" if x < 1 else number(x)) for x in speedups),
-                    plain(f"{max(errors):.0e}" if errors else ""),
-                ]
-            )
-    _print([f"{benchmark}, us", ">plan", ">device", ">call", ">+copy", ">x CPU", ">+copy", ">error"], lines)
-    say("+copy: with transfers. x CPU: speed-up over the CPU's fastest.", "dim")
-    if any(f.point for f in figures):
-        say("Single precision unless marked. Named libraries compare libraries, not APIs.", "dim")
-    if (count := max(f.work for f in figures)) > 1:
-        say(f"+copy is the time of one transform, at {count:g} for each transfer.", "dim")
-    if same := [pair for pair in pairs(figures) if pair.difference.word and pair.first.metric == "device"]:
-        lines = [[plain(pair.first.variant), *map(_figure, pair), _ratio(pair)] for pair in same]
-        _print([f"{benchmark}, same kernels, device us", ">CUDA", ">OpenCL", ">ratio"], lines)
+MOST_LINES = 70  # for each card, without --all
+MOST_REMARKS = 8
+STYLES = {"skipped": "dim", findings.KNOWN: "yellow"}
 
 
 def heading(card: Card) -> str:
@@ -154,40 +27,94 @@ def heading(card: Card) -> str:
     return f"{card.index}: {card.name} ({', '.join(filter(None, facts))})"
 
 
-def _show_card(run: Run, card: Card, figures: list[Figure]) -> None:
-    _rates(pairs(f for f in figures if f.view == "rates"))
-    for show, views in ((_delays, ("delays", "stamps")), (_against_cpu, ("against_cpu",))):
-        for benchmark, own in grouped((f for f in figures if f.view in views), lambda f: f.benchmark).items():
-            show(benchmark, own)
+def _remarks(run: Run, card: Card, figures: list[Figure]) -> list[tuple[str, str]]:
+    """With their styles, the gravest first. The answer names the driver's known faults."""
+    problems = [
+        (f"{status}: {line}", STYLES.get(status, "red")) for status, line in findings.problems(run, card, figures)
+    ]
+    found = [*((f"* {line}", "yellow") for line in findings.cautions(figures)), *problems]
+    return sorted(found, key=lambda remark: ("red", "yellow", "dim").index(remark[1]))
+
+
+def _whole(run: Run, card: Card, figures: list[Figure]) -> None:
+    show_tables(figures)
     say()
     for line in [*findings.observations(figures), *break_evens(figures), *answers.summary(run, card)]:
         say(f"{line}.")
-    for line in findings.cautions(figures):
-        say(f"* {line}", "yellow")
-    for status, line in findings.problems(run, card, figures):
-        say(f"{status}: {line}", {"skipped": "dim", findings.KNOWN: "yellow"}.get(status, "red"))
+    for remark in _remarks(run, card, figures):
+        say(*remark)
 
 
-def show_run(run: Run) -> None:
-    header, figures = run.header, figures_of(run)
-    for card in header.cards:
-        say(heading(card), "bold")
-        if run.all(Soak):
-            show_soak(run)
-        elif own := [f for f in figures if f.card == card.index]:
-            _show_card(run, card, own)
-        for warning in card.warnings:
-            say(f"warning: {warning}", "yellow")
-        for api, reason in card.missing.items():
-            say(f"No {NAMES[api]} column: {reason}.")
-        say()
+def _brief(run: Run, card: Card, figures: list[Figure], fewer: int) -> None:
+    show_headline(figures, fewer)
+    remarks = _remarks(run, card, [f for f in figures if not f.known])
+    for text, style in remarks[:MOST_REMARKS]:
+        say(textwrap.shorten(text, (3 if style == "red" else 1) * (out.width - 1), placeholder=" ..."), style)
+    more = f", and {len(remarks) - MOST_REMARKS} more remarks" if remarks[MOST_REMARKS:] else ""
+    say(f"These are the main figures. `show RUN --all` has all {sum(not f.is_answer for f in figures)}{more}.", "dim")
+
+
+def _footer(run: Run, figures: list[Figure], written: bool) -> None:
+    header = run.header
     facts = [f"Run {header.id}", header.options.label and f'"{header.options.label}"']
     if most := max((f.rounds for f in figures), default=0):
         modes = {f.math for f in figures if f.math} or {header.options.math}
         facts += [" or ".join("the kernels' own options" if m == OWN_MATH else f"{m} math" for m in sorted(modes))]
         facts += [f"medians of up to {most} processes with 95% intervals" if most > 1 else "one round: no intervals"]
-    say(", ".join(filter(None, facts)) + ".", "dim")
-    if most == 1 and any(len(card.sides) > 1 for card in header.cards):
-        say("A ratio with ? may be noise.", "dim")
+    ratios = " A ratio is CUDA over OpenCL" if any(pair.difference.word for pair in pairs(figures)) else ""
+    ratios += ratios and (", and may be noise with ?." if most == 1 else f", and real with {EXPLAINED}.")
+    paragraph(f"{', '.join(filter(None, facts))}.{ratios}", "dim")
     if not run.complete:
         say("This run was interrupted. It holds what had been measured by then.", "yellow")
+    if written:
+        tell(f"Wrote {run.path} and .csv")
+
+
+def _answer(run: Run, card: Card, figures: list[Figure]) -> None:
+    apis, rest = list(on_the_apis(figures)), on_the_card(run, card, figures)
+    if apis or rest:
+        say()
+        if len(run.header.cards) > 1:
+            say(heading(card), "bold")
+    for sentence in apis:
+        paragraph(sentence, "bold")
+    for pair in gaps(figures)[:1]:
+        tell(f"Why? {command([run.path], pair.first, figures)}")
+    for sentence in rest:
+        paragraph(sentence, "bold")
+
+
+def _show(run: Run, figures: list[Figure], written: bool, fewer: int | None) -> None:
+    """With `fewer`, only the main figures, less that many."""
+    own = {card.index: [f for f in figures if f.card == card.index] for card in run.header.cards}
+    for card in run.header.cards:
+        say(heading(card), "bold")
+        if run.all(Soak):
+            show_soak(run)
+        elif own[card.index] and fewer is None:
+            _whole(run, card, own[card.index])
+        elif own[card.index]:
+            _brief(run, card, own[card.index], fewer or 0)
+        for warning in card.warnings:
+            say(f"warning: {warning}", "yellow")
+        for api, reason in card.missing.items():
+            say(f"No {NAMES[api]} column: {reason}.")
+        say()
+    _footer(run, figures, written)
+    for card in run.header.cards:
+        _answer(run, card, own[card.index])
+
+
+def show_run(run: Run, everything: bool = False, written: bool = False) -> None:
+    """A run that is too long for a screen gives its main figures. `written` says where it was just stored."""
+    figures = figures_of(run)
+
+    def excess(fewer: int | None) -> int:
+        with out.capture() as trial:
+            _show(run, figures, True, fewer)
+        return trial.get().count("\n") - MOST_LINES * len(run.header.cards)
+
+    fewer = None if everything or excess(None) <= 0 else 0
+    while fewer is not None and fewer < len(figures) and (over := excess(fewer)) > 0:
+        fewer += max(over, fewer // 8)
+    _show(run, figures, written, fewer)

@@ -2,7 +2,8 @@
 
 from harness.declare.benchmark import Benchmark
 from harness.declare.ref import Ref
-from harness.suites.kernels import arithmetic, common, functions, leibniz, matrix, memory, narrow, sweeps
+from harness.runs import records
+from harness.suites.kernels import arithmetic, functions, leibniz, matrix, memory, narrow, sweeps
 from harness.suites.kernels.apps import formulas, grids, keys, matrices
 
 CEILINGS = [
@@ -14,7 +15,7 @@ APPS = [
     *(matrices.gemm, grids.stencil, matrices.spmv, *keys.histograms, keys.scan, keys.sort, matrices.transpose),
     *(formulas.nbody, formulas.black_scholes, formulas.sha256, grids.blur),
 ]
-GROUPS = {common.APPS: list(dict.fromkeys(b.name for b in APPS))}
+GROUPS = {records.APPS: list(dict.fromkeys(b.name for b in APPS))}
 KERNELS = [
     *(*CEILINGS, *APPS, matrices.gemm_dp, *matrix.matrix, *functions.functions),
     *(*sweeps.cache_bandwidth, *sweeps.cache_latency, *sweeps.roofline),

@@ -10,13 +10,12 @@ from numpy.typing import NDArray
 from harness.declare.benchmark import Benchmark
 from harness.declare.launch import Grid
 from harness.declare.sources import builtin
-from harness.runs.records import About, Config
+from harness.runs.records import APPS, About, Config
 
 # Large arrays repeat one random block. Its length is 32 times a prime: a whole number of vectors,
 # yet no divisor of a power of two, so an index that wraps or is off by a stride reads other values.
 PERIOD = 32 * 2039
 
-APPS = "apps"
 LONGEST_ARRAY = 2**31  # for kernels that count in 32 bits
 
 # The search starts from the first value of each parameter.

@@ -11,8 +11,8 @@ from numpy.typing import DTypeLike, NDArray
 from harness.declare.arguments import Input, Output, Scalar
 from harness.declare.benchmark import Benchmark
 from harness.declare.launch import Grid, Stage
-from harness.runs.records import About, Config
-from harness.suites.kernels.common import APPS, LONGEST_ARRAY, app, square, square_shape
+from harness.runs.records import APPS, About, Config
+from harness.suites.kernels.common import LONGEST_ARRAY, app, square, square_shape
 
 # A dense matrix repeats after this many rows or elements. As primes they divide no tile.
 A_ROWS, B_ROWS, ELEMENTS = 61, 67, (251, 257, 263, 269)
