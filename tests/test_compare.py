@@ -125,7 +125,7 @@ def test_the_generations_compare_with_each_other():
 
 
 def test_foreign_files_keep_their_origin_and_are_unverified(stored):
-    text = command(stored("Mine"), DATA)
+    text = command(stored("Mine"), DATA, "--all")
     assert all(f"unverified, from {origin}" in text for origin in ("clpeak", "BabelStream", "spreadsheet"))
 
 
@@ -152,7 +152,7 @@ def test_twenty_cards_fit_80_columns_and_detail_is_on_request(tmp_path):
     text = command(path)
     assert max(map(len, text.splitlines())) <= 80
     assert "plan" not in text
-    assert "Left out: 9 more" in text
+    assert "--all gives every figure" in text and "Left out: 9 more" in command(path, "--history")
     assert "real 7x7 single, plan" in command(path, "--all")
     assert "reduction" not in command(path, "--benchmark", "fft")
     assert "Workstation 3" not in command(path, "--device", "workstation 12 cuda")

@@ -218,7 +218,7 @@ def test_the_released_csv_reads_as_its_run_and_its_columns_keep_their_places(tmp
     assert len(columns) == 42 and list(table.columns[:42]) == columns
     columns += ["view", "noise", "headline", "curve", "point", "single", "own_count"]
     pd.testing.assert_frame_equal(load(released)[columns], table[columns], check_dtype=False, rtol=1e-6)
-    assert "reduction, size 16M" in invoke("compare", released)
+    assert "reduction, size 16M" in invoke("compare", released, "--all")
 
 
 def test_a_soak_tests_csv_points_to_its_run(tmp_path):

@@ -65,5 +65,5 @@ def explain_pairs(pairs: Pairs, crossover: Run | None, out: Path | None, everyth
     else:
         unsplit = (g for g in ranked if is_open(g) and not g.crossing and g.slow.card is g.fast.card)
         for side in [gap.slow for gap in unsplit if gap.slow.figure.is_kernel and gap.slow.figure.view == "rates"][:1]:
-            tell(f"To split a gap: {command([side.run.path], side.figure, side.figures)} --measure")
+            tell(f"To split a gap: {command([side.run.path], side.figure, side.figures, '--measure')}")
     return int(bool(crossover and failed(crossover)))

@@ -23,10 +23,12 @@ AMOUNTS = {
 }
 
 
-def command(paths: Sequence[Path], f: Figure, among: Sequence[Figure] = ()) -> str:
+def command(paths: Sequence[Path], f: Figure, among: Sequence[Figure] = (), *flags: str, room: int = 1000) -> str:
     """That explains the figure. Its benchmark's name will do, if that has one title `among` the run's figures."""
     alone = {other.title for other in among if other.benchmark == f.benchmark and not other.library} == {f.title}
-    return f"gpu-harness explain {shlex.join([*map(str, paths), f.benchmark if alone else f.title])}"
+    rest = shlex.join([f.benchmark if alone else f.title, *flags])
+    whole = f"gpu-harness explain {shlex.join(map(str, paths))} {rest}"
+    return whole if len(whole) <= room else f"gpu-harness explain {'OLD NEW' if paths[1:] else 'RUN'} {rest}"
 
 
 def title(a: Evidence, b: Evidence) -> str:

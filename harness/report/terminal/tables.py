@@ -41,7 +41,7 @@ def ratio_cell(pair: Pair) -> Text:
     if found.word in ("", "same", "noisy"):
         return plain(found.word, "dim" if found.word == "noisy" else "")
     ratio = pair.figures[0].value / pair.figures[1].value
-    return plain(f"{ratio:.2f}{EXPLAINED}", "bold") if found.real else plain(f"{ratio:.2f}?", "dim")
+    return plain(f"{ratio:.2f} {EXPLAINED}", "bold") if found.real else plain(f"{ratio:.2f}?", "dim")
 
 
 def _each(values: list[str]) -> Text:

@@ -7,7 +7,7 @@ from harness.analysis.findings import listed
 from harness.analysis.gate import Check
 from harness.analysis.subjects import grouped
 from harness.analysis.verdict import Judged
-from harness.report.console import new_table, out, paragraph, plain, say, tell
+from harness.report.console import new_table, out, paragraph, plain, say
 from harness.report.terminal.explanation import command
 from harness.sizes import number
 
@@ -76,7 +76,8 @@ def show_check(check: Check, everything: bool) -> None:
             say(f"{name(check, j)}: {facts}")
         if j.runs and j.why:
             paragraph(j.why, indent="  ")
-            tell(f"  {command([run.path for run in j.runs], j.before)} --backend {j.before.backend}")
+            paths = [run.path for run in j.runs]
+            say(f"  {command(paths, j.before, (), '--backend', j.before.backend, room=out.width - 2)}", "dim")
     reasons = grouped((j for j in notable(check, True) if j.reason), lambda j: (j.outcome, j.reason))
     for (outcome, reason), rows in reasons.items():
         names = (
