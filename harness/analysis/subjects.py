@@ -11,7 +11,7 @@ from typing import TypeVar
 
 from msgspec import structs
 
-from harness.analysis.card import model, same_host, vendor
+from harness.analysis.card import bare, model, same_host, vendor
 from harness.analysis.inputs import Inputs
 from harness.runs.figure import Figure
 from harness.runs.records import Card
@@ -110,7 +110,7 @@ def _give_names(subjects: Sequence[Subject]) -> None:
             homes[0].append(s)
         else:
             cards.append([s])
-    name = cards[0][0].name
+    name = bare(cards[0][0].name)
     for own, told in zip(cards, tell_apart([name] * len(cards), [own[0].details for own in cards], ", "), strict=True):
         for s in own:
             s.name = told

@@ -109,7 +109,7 @@ def _build(source: str, entry: str, options: Sequence[str]) -> Compiled:
     def build(names: list[str] | None) -> Compiled:
         program = compiler._NVRTCProgram(source, "", name_expressions=names, method=method)
         binary, lowered = program.compile((*options, "--ptxas-options=-v"))
-        log, ptx = nvrtc.getProgramLog(program.ptr), nvrtc.getPTX(program.ptr)
+        log, ptx = nvrtc.getProgramLog(program.ptr).replace("\0", ""), nvrtc.getPTX(program.ptr)
         # CuPy takes a cubin's last byte, which is zero, for the end of a string.
         return Compiled(lowered[entry] if names else entry, {}, log, ptx, binary + b"\0" if method == "cubin" else b"")
 
@@ -118,7 +118,8 @@ def _build(source: str, entry: str, options: Sequence[str]) -> Compiled:
             return own
         return build([entry])
     except compiler.CompileException as error:
-        raise Failure(f"does not compile:\n{error.get_message().strip()}") from None
+        message = re.sub(r"(?m)^ptxas (info| +\.).*\n|\0", "", error.get_message())
+        raise Failure(f"does not compile:\n{message.strip()}") from None
 
 
 def _argument(given: Any) -> Any:

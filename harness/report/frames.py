@@ -126,4 +126,5 @@ def trial_table(runs: Sequence[Run]) -> pd.DataFrame:
             )
             configs.append(t.config)
     table = pd.DataFrame(rows, columns=["run", "device", *names, "unit", "config"])
-    return table.join(pd.DataFrame(configs, dtype="Int64"), rsuffix="_parameter")
+    parameters = pd.DataFrame(configs, dtype="Int64")
+    return table.join(parameters.rename(columns=lambda name: f"{name}_parameter" if name in table else name))

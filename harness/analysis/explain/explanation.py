@@ -129,7 +129,7 @@ def first_sentences(gaps: Sequence[Gap]) -> list[str]:
 def explain_regressions(rows: Sequence[Judged]) -> None:
     """Give each row that is slower its `why`."""
     gaps = [
-        (j, Gap(Evidence("the new run", j.runs[1], j.after), Evidence("the old", j.runs[0], j.before)))
+        (j, Gap(Evidence("the new run", j.runs[1], j.after), Evidence("the old run", j.runs[0], j.before)))
         for j in rows
         if j.outcome == "regressed" and j.speed and j.after and j.runs
     ]

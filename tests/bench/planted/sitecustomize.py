@@ -35,7 +35,7 @@ def worse(rig, source, entry, defines, own=None):
         size = "blockDim.x" if cuda else "get_local_size(0)"
         slow = " || ".join(f"{size} == {items}" for items in os.environ["SLOW_GROUPS"].split(","))
         head, tail = source.split("void triad(")
-        spin = f"{{ if ({slow}) for (volatile int s = 0; s < 100; s++);"
+        spin = f'{{ if ({slow}) asm volatile("nanosleep.u32 4000;");'
         source = f"{head}void triad({tail.replace('{', spin, 1)}"
     return build(rig, source, entry, defines, own)
 

@@ -1,0 +1,109 @@
+"""The evidence that a run keeps, on every device present, and the crossover on an NVIDIA card."""
+
+import itertools
+import zlib
+from pathlib import Path
+
+import pytest
+from conftest import ROOT
+from devices import CARDS, one_round, rig  # noqa: F401
+
+from harness.analysis.explain import listing
+from harness.errors import WrongResult
+from harness.machine.hardware import capability
+from harness.machine.occupancy import occupancy
+from harness.runs.records import CROSSED, Build, Case, Code, Measurement
+from harness.runs.store import read_run
+from harness.suites.crossover.ptx import cross
+from harness.suites.kernels.builtin import built_in
+from harness.suites.kernels.measure import measure
+from harness.worker.evidence import kept
+
+DATA = Path(__file__).parent / "data"
+nvidia = pytest.mark.skipif(not any(len(card.sides) == 2 for card in CARDS), reason="needs CUDA and OpenCL on one card")
+
+
+def test_the_code_of_what_was_measured_is_kept_once(rig):
+    row = one_round(rig, built_in("copy"), 2**18)
+    code, build = kept(rig, row, [], set())
+    [kernel] = build.kernels
+    assert (kernel.entry, kernel.code, kernel.resources) == ("copy", code.digest, row.resources)
+    assert len(zlib.decompress(code.binary)) > 100
+    if capability(rig.side):
+        assert b"Used" in zlib.decompress(code.log) and b".entry copy" in zlib.decompress(code.ptx)
+        if listing.disassembler():
+            mix = listing.of_cubin(zlib.decompress(code.binary), "copy").mix
+            assert {kind[:2] for kind in mix} >= {("loads", "global"), ("stores", "global")}
+    assert kept(rig, row, [], set()) == []
+    one_round(rig, built_in("copy"), 2**18)
+    assert kept(rig, row, [], {code.digest}) == [build]
+
+
+def test_no_code_leaves_a_users_source_and_code_out_and_the_run_still_serves(cpu):
+    cpu("new", "mine")
+    source = cpu.folder / "mine.cl"
+    source.write_text(f"// a trade secret\n{source.read_text()}")
+    cpu("run", "mine.py", "--size", "1K,2K", "--quick", "--no-code")
+    run = read_run(cpu.newest())
+    assert b"trade secret" not in run.path.read_bytes() and not run.all(Code)
+    assert [case.size for case in run.all(Case)] == [build.size for build in run.all(Build)] == [1024, 2048]
+    assert "it left that out" in cpu("explain", run.path, run.path, "mine.py")
+    cpu("repro", run.path, "mine")
+    assert "trade secret" in (cpu.folder / "repro-mine/kernel.cl").read_text()
+
+
+@nvidia
+@pytest.mark.parametrize(
+    ("declaration", "name", "said"),
+    [
+        ("ordinary/ordinary.py", "reverse", "Run by CUDA, OpenCL's PTX gives"),  # with a __local argument
+        ("ordinary/ordinary.py", "move", "cannot be crossed: OpenCL's driver chooses its work-group size"),
+        ("kernels/pipeline.py", "pipeline", "Run by CUDA, OpenCL's PTX gives"),
+    ],
+)
+def test_users_kernels_are_crossed_or_have_the_reason(cli, declaration, name, said):
+    cli("run", DATA / declaration, "--quick")
+    assert said in cli("explain", cli.newest(), name, "--measure", "--results", "crossed")
+    assert said in cli("explain", cli.newest("crossed"), name)
+    assert [row["library"] for row in cli.rows("crossed")].count(CROSSED) == 1
+
+
+@nvidia
+def test_a_gap_of_the_manual_is_split_and_its_run_can_be_checked(cli):
+    cli("run", ROOT / "docs/examples/matmul.py", "--size", "512", "--config", "TILE=16,ROWS=1", "--rounds", 2)
+    assert "OpenCL's PTX gives" in cli("explain", cli.newest(), "matmul", "--measure", "--out", "code")
+    assert {"ptx", "log"} <= {path.suffix[1:] for path in (cli.folder / "code").iterdir()}
+    assert "broken" not in cli("check", cli.newest(), "--threshold", 90, "--budget", 0, code=(0, 3))
+
+
+@nvidia
+def test_crossed_code_is_verified():
+    from devices import SIDES, _open
+
+    cuda, opencl = (
+        _open(next(name for name in SIDES if name.startswith("gpu") and api in name)) for api in ("cuda", "opencl")
+    )
+    ref, size = built_in("vector_add"), 100_003
+    [call] = ref.benchmark.calls("opencl", size, {"WG": 128, "VEC": 1, "GRAIN": 1})
+    ptx, call = cross(opencl.compiled(ref.benchmark.sources["opencl"], call).ptx.decode(), call)
+    row = Measurement(benchmark="vector_add", metric="bandwidth", unit="GB/s", size=size)
+    assert measure(cuda, [row], ref, [call], [ptx])[0].samples
+    with pytest.raises(WrongResult):
+        measure(cuda, [row], ref, [call], [ptx.replace("%ctaid.x", "%ctaid.y")])
+
+
+def test_occupancy_is_the_drivers(rig):
+    if rig.side.backend != "cuda":
+        pytest.skip("only CUDA's driver says")
+    from cupy.cuda import driver
+
+    most, b = rig.device.device.attributes["MaxThreadsPerMultiProcessor"], built_in("gemm").benchmark
+    for config in b.configs(256**2, rig.side)[::11]:
+        [call] = b.calls("cuda", 256**2, config)
+        kernel = rig.build(b.sources["cuda"], call.entry, call.defines)
+        facts = kernel.compiled().resources
+        for items, added in itertools.product((32, 64, config["WG"]), (0, 9000)):
+            if facts["local_bytes"] + added <= rig.side.local_memory and items <= config["WG"]:
+                groups = driver.occupancyMaxActiveBlocksPerMultiprocessor(kernel.handle.kernel.ptr, items, added)
+                ours = occupancy(capability(rig.side), items, facts["registers"], facts["local_bytes"] + added)
+                assert ours == groups * items / most
