@@ -154,7 +154,7 @@ def test_every_reference_card_has_one_generation_a_credit_and_likely_peaks():
         ("", "is empty"),
         ("Dear diary\n", "not a run, the output of clpeak or BabelStream"),
         (HEADER, "holds no figures"),
-        (HEADER.encode("utf-16"), "not UTF-8"),
+        (b"PK\x03\x04\x81\x8d\x90", "not text in UTF-8"),
         ("device,backend,benchmark,value\nA,cuda,copy,1\n", "no column for unit"),
         (HEADER + "A,cuda,copy,1,5,GB/s\n", "line 2 has more cells than the header"),
         (HEADER + 'A,cuda,copy,"1,234",GB/s\n', "line 2: value '1,234' is ambiguous"),
@@ -238,6 +238,32 @@ def test_a_run_counts_once_and_a_folder_may_hold_other_files(tmp_path):
     assert (len(inputs.figures), len(inputs.runs)) == (len(figures_of(run)), 2)
     assert "interrupted" in inputs.warnings[0]
     assert "notes.txt" in inputs.warnings[1]
+
+
+def test_another_run_with_the_same_id_is_read_and_a_copy_is_not(tmp_path):
+    first, second = write_run(tmp_path, [Figure()]), write_run(tmp_path, [Figure(), Figure("copy")])
+    second.path.write_text(second.path.read_text().replace(second.header.id, first.header.id))
+    (tmp_path / "copy.jsonl").write_bytes(second.path.read_bytes())
+    table = frame(figures_of(first))
+    write_csv(table.assign(value=2 * table["value"]), tmp_path / "edited.csv")
+    inputs = read_inputs([first.path, second.path, tmp_path])
+    ids = [first.header.id + end for end in ("", "~2", "~3")]
+    assert [run.header.id for run in inputs.runs] == ids[:2]
+    assert [f.run for f in inputs.figures] == [ids[0]] * len(table) + [ids[1]] * 2 * len(table) + [ids[2]] * len(table)
+    assert len(inputs.warnings) == 2 and all("the id of another run" in warning for warning in inputs.warnings)
+
+
+def test_what_a_folder_passes_over_is_named(tmp_path):
+    (tmp_path / "monday").mkdir()
+    (tmp_path / "charts").mkdir()
+    write_run(tmp_path / "monday")
+    with pytest.raises(InputError, match="holds no runs, unless in monday"):
+        read_inputs([tmp_path])
+    write_run(tmp_path)
+    for name in ("job.o17", "report.html", "charts/copy.png"):
+        (tmp_path / name).touch()
+    assert read_inputs([tmp_path]).warnings == [f"left out job.o17, monday in {tmp_path}, which are read only if named"]
+    assert "monday" not in read_inputs([tmp_path, tmp_path / "monday"]).warnings[0]
 
 
 def test_missing_files_and_empty_folders_are_named(tmp_path):

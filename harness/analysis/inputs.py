@@ -1,7 +1,10 @@
 """Runs, folders of runs and other tools' files as one table."""
 
+import math
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -16,6 +19,7 @@ from harness.runs.store import Run, read_run
 MOST_FILES = 2000
 MOST_BYTES = 2**30
 SUFFIXES = (".jsonl", ".csv", ".tsv", ".log", ".txt", ".out", ".json", ".xml")
+NO_FIGURES = (".html", ".png", ".svg", ".npy", ".npz", ".py", ".cl", ".cu", ".h")
 
 
 @dataclass
@@ -32,37 +36,63 @@ def read_inputs(paths: Sequence[Path], reference: bool = False, lean: bool = Fal
 
     `lean` runs keep only what `changes.environment` needs, which leaves room for hundreds of them.
     """
-    files = _files(paths)
     warnings: list[str] = []
-    runs: dict[str, Run] = {}
+    files = _files(paths, warnings)
+    runs: list[Run] = []
     tables: dict[Path, list[Figure]] = {}
+    by_id: dict[str, list[Figure]] = {}
+
+    def new_id(path: Path, wanted: str, figures: list[Figure]) -> str:
+        """Nothing for a copy of a run that has been read."""
+        name, count = wanted, 1
+        while name in by_id:
+            if _within(figures, by_id[name]):
+                return ""
+            name, count = f"{wanted}~{count + 1}", count + 1
+        if name != wanted:
+            warnings.append(f"{path} has the id of another run but other figures, so it is read as {name}")
+        by_id[name] = figures
+        return name
+
     stored = dict.fromkeys(filter(_is_run, files))
     for run in map(read_run, stored):
-        if runs.setdefault(run.header.id, run) is run:
-            tables[run.path] = figures_of(run)
+        figures = figures_of(run)
+        if name := new_id(run.path, run.header.id, figures):
+            runs.append(run)
+            run.header, tables[run.path] = replace(run.header, id=name), _named(figures, name)
             if not run.complete:
                 warnings.append(f"{run.path} was interrupted, so figures may be missing")
             if lean:
                 run.records = [replace(m, samples=[], resources={}) for m in run.all(Measurement) if m.sensors]
-    seen = set(runs)
     for path, named in files.items():
         if path in stored:
             continue
         try:
-            figures = [f for f in read_foreign(path, warnings) if f.run not in seen]
+            figures = read_foreign(path, warnings)
         except InputError as error:
             if named:
                 raise
             warnings.append(f"left out {error}")
             continue
-        tables[path] = _named(figures, str(path) if path.name in seen else path.name)
-        seen |= {f.run for f in tables[path]}
+        own = str(path) if path.name in by_id else path.name
+        parts: dict[str, list[Figure]] = defaultdict(list)
+        for f in figures:
+            parts[f.run].append(f)
+        names = {source: new_id(path, source or own, part) for source, part in parts.items()}
+        tables[path] = [replace(f, run=names[f.run]) for f in figures if names[f.run]]
     published = _named(read_foreign(REFERENCE, warnings), "reference") if reference else []
-    return Inputs([f for path in files for f in tables.get(path, [])] + published, [*runs.values()], warnings)
+    return Inputs([f for path in files for f in tables.get(path, [])] + published, runs, warnings)
 
 
 def _named(figures: list[Figure], name: str) -> list[Figure]:
-    return [replace(f, run=f.run or name) for f in figures]
+    return [f if f.run == name else replace(f, run=name) for f in figures]
+
+
+def _within(figures: list[Figure], known: list[Figure]) -> bool:
+    """Whether each figure is among the known ones, as nearly as a CSV that a spreadsheet saved again keeps it."""
+    values = {(f.card, f.device, f.backend, f.what, f.size, f.method): f.value for f in known}
+    twins = ((f.value, values.get((f.card, f.device, f.backend, f.what, f.size, f.method), math.inf)) for f in figures)
+    return all(math.isclose(a, b, rel_tol=1e-5) or (math.isnan(a) and math.isnan(b)) for a, b in twins)
 
 
 def _is_run(path: Path) -> bool:
@@ -72,13 +102,13 @@ def _is_run(path: Path) -> bool:
         return file.read(20).startswith(b'{"record":"header"')
 
 
-def _files(paths: Sequence[Path]) -> dict[Path, bool]:
+def _files(paths: Sequence[Path], warnings: list[str]) -> dict[Path, bool]:
     """Each file once, and whether it was named rather than found in a folder."""
     found: dict[Path, tuple[Path, bool]] = {}
     total = 0
     try:
         for path in paths:
-            for file in _listing(path) if path.is_dir() else [path]:
+            for file in _listing(path, paths, warnings) if path.is_dir() else [path]:
                 if file.is_file():
                     file.open("rb").close()
                 size = file.stat().st_size
@@ -92,9 +122,20 @@ def _files(paths: Sequence[Path]) -> dict[Path, bool]:
     return dict(found.values())
 
 
-def _listing(folder: Path) -> Iterator[Path]:
-    files = sorted(path for path in folder.iterdir() if path.suffix.lower() in SUFFIXES and path.is_file())
-    files = [path for path in files if not path.name.startswith(".")]
+def _listing(folder: Path, given: Sequence[Path], warnings: list[str]) -> Iterator[Path]:
+    visible = sorted(path for path in folder.iterdir() if not path.name.startswith("."))
+    files = [path for path in visible if path.suffix.lower() in SUFFIXES and path.is_file()]
+    others = [path.name for path in visible if _may_hold_figures(path) and path not in given]
+    hint = f"{', '.join(others[:5])}{' and more' if len(others) > 5 else ''} in {folder}, which are read only if named"
     if not files:
-        raise InputError(f"{folder} holds no runs")
+        raise InputError(f"{folder} holds no runs" + (f", unless in {hint}" if others else ""))
+    if others:
+        warnings.append(f"left out {hint}")
     return (path for path in files if path.suffix != ".csv" or not path.with_suffix(".jsonl").exists())
+
+
+def _may_hold_figures(path: Path) -> bool:
+    """Of what a folder's listing passes over: a subfolder with inputs near its top, or a file of an unknown kind."""
+    if path.is_dir():
+        return any(inner.suffix.lower() in SUFFIXES for inner in chain(path.glob("*"), path.glob("*/*")))
+    return path.suffix.lower() not in (*SUFFIXES, *NO_FIGURES)

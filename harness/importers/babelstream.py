@@ -3,8 +3,9 @@
 import csv
 import math
 import re
+from dataclasses import dataclass, field
 
-from harness.importers.rows import Row, Unreadable, parse_unit, positive
+from harness.importers.rows import Row, Unreadable, lines_named, parse_unit, positive
 from harness.runs.figure import UNVERIFIED
 
 NAMES = {
@@ -15,9 +16,18 @@ NAMES = {
     "dot": "dot",
     "nstream": "nstream",
 }
+# The most that rounding is taken to move the dot product. Before 6.0, BabelStream allowed less than a long sum needs.
+ROUNDING = {"double": 1e-7, "float": 1e-3}
 
-_TEXT_HEADER = re.compile(r"^[ \t]*Function[ \t]+(\S+)[ \t]+Min \(sec\)", re.MULTILINE)
-_CSV_HEADER = re.compile(r'function"? ?([,;\t])[ "]*num_times.{0,60}?max_(\w+_per_sec)', re.IGNORECASE)
+_HEADER = re.compile(
+    r"^[ \t]*Function[ \t]+(?P<text>\S+)[ \t]+Min \(sec\)"
+    r'|function"? ?(?P<separator>[,;\t])[ "]*num_times.{0,60}?(?P<csv>[a-z]{1,12}(_[a-z]{1,12})?_per_sec)'
+    r"|ArrayElements[ \t]+ArraySize\(MB\)[ \t]+Copy\((?P<columns>[\w/]+)\)"
+    r"|^Bandwidth \((?P<triad>Gi?B/s)\): +(?P<rate>[\d.]+)$",
+    re.MULTILINE | re.IGNORECASE,
+)
+_NUMBER = re.compile(r"-?(\d[\d.,]*(e[+-]?\d+)?|inf|nan)", re.IGNORECASE)
+_LIKE_A_ROW = re.compile(rf"\W*({'|'.join(NAMES)}|scale)\W+\d", re.IGNORECASE)
 _FACTS = [
     re.compile(pattern)
     for pattern in (
@@ -25,54 +35,138 @@ _FACTS = [
         r"Implementation: (?P<implementation>.+)",
         r"Using (?P<backend>\S+) device:? (?P<device>.+)",
         r'(?P<backend>CUDA) Device \d+: "+(?P<device>[^"]+)"',
+        r"# Benchmark GPU-STREAM running on +(?P<device>.+)",
         r"(?:CUDA )?Driver: (?P<driver>.+)",
-        r"Precision: (?P<precision>\w+)",
+        r"Running (?P<triad_only>triad) \d+ times",
+        r"(?:# )?Precision: (?P<precision>\w+)",
         r"(?:Number of elements:|Resizing array from \d+ to) (?P<elements>\d{1,15})$",
         r"Array size: (?P<array>[\d.]+) (?P<array_unit>\w+)",
-        r"(?:FAILED validation of|Validation failed on) (?:(?P<wrong_sum>sum)|(?P<wrong_array>\w))",
     )
+]
+_FAILURES = [
+    re.compile(r"(?:FAILED validation of|Validation failed on) (?:(?P<wrong_sum>sum)|(?P<wrong_array>\w))"),
+    re.compile(r"Sum was (?P<sum>\S+) but should be (?P<right_sum>[^\s,;]+)"),
 ]
 
 
+@dataclass
+class _Table:
+    facts: dict[str, str]
+    factor: float  # to GB/s
+    separator: str
+    width: int  # the cells of a row
+    by_size: bool  # a row for each size, as GPU-STREAM's run-ocl.sh prints it
+    rates: dict[tuple[str, str], tuple[float, dict[str, str]]] = field(default_factory=dict)  # by name and size
+    interrupted: bool = False
+
+
 def recognises(text: str) -> bool:
-    return bool(_TEXT_HEADER.search(text) or _CSV_HEADER.search(text))
+    return bool(_HEADER.search(text))
 
 
 def read(text: str, warnings: list[str]) -> list[Row]:
-    """A file may hold several runs, each a list of facts and then a table."""
-    rows: list[Row] = []
-    facts: dict[str, str] = {}
-    table: dict[str, str] = {}  # the facts of the table being read
-    card, separator, factor = -1, "", 0.0
+    """A file may hold several runs, each a list of facts and then a table, among any other text."""
+    tables: list[_Table] = []
+    facts: dict[str, str] = {}  # since the last table
+    failures: dict[str, str] = {}
+    strays = []
     for number, raw in enumerate(text.split("\n"), 1):
         line = raw.strip()[:1000]
-        if header := _TEXT_HEADER.match(line) or _CSV_HEADER.search(line):
-            separator, name = ("", *header.groups())[-2:]
-            unit, factor = parse_unit(name) or ("", 0)
-            if unit != "GB/s":
-                raise Unreadable(f"line {number}: {name!r} is not a unit of bandwidth")
-            card, table, facts = card + 1, facts, {}
+        bare = line.strip('",;\t')
+        if (header := _HEADER.search(line)) and (not header["triad"] or "triad_only" in facts):
+            tables.append(_table(header, facts | failures, number))
+            facts, failures = {}, {}
+        elif not bare or (tables and not facts and _take_row(tables[-1], line, number)):
             continue
-        cells = next(csv.reader([line], delimiter=separator), []) if separator else line.split()
-        cells = [cell.strip() for cell in cells]
-        if card < 0 or not cells or cells[0].lower() not in NAMES:
-            for pattern in _FACTS:
-                if found := pattern.match(line.strip('",;\t')):
-                    facts |= {name: value for name, value in found.groupdict().items() if value}
-            continue
-        if len(cells) < (8 if separator else 5):
-            raise Unreadable(f"line {number} of BabelStream's table is cut short")
-        if separator:
-            table |= {"elements": cells[2], "precision": "float" if cells[3] == "4" else "double"}
-        rate = positive(cells[4 if separator else 1].replace(",", "."))
-        if not rate or not re.fullmatch(r"\d{1,15}", table.get("elements", "0")):
-            raise Unreadable(f"line {number} of BabelStream's table is damaged: {line[:80]!r}")
-        row = _describe(table) | {"card": card, "benchmark": NAMES[cells[0].lower()]}
-        if "wrong_array" in table or ("wrong_sum" in table and row["benchmark"] == "dot"):
-            rows.append(row | {"status": "wrong", "reason": "BabelStream's validation failed"})
+        elif _LIKE_A_ROW.match(line) or (tables and tables[-1].by_size and re.match(r"\d+\s+\d", line)):
+            strays.append(number)
+        elif bare in ("BabelStream", "GPU-STREAM") or bare.startswith("# Benchmark GPU-STREAM"):
+            # Errors go to another stream, and may come after their table. A run that died leaves its facts behind.
+            if tables and not facts:
+                tables[-1].facts |= failures
+            facts, failures = {"began": "yes"} | _found(_FACTS, bare), {} if tables or facts else failures
         else:
-            rows.append(row | {"status": UNVERIFIED, "value": rate * factor})
-    return rows
+            facts |= _found(_FACTS, bare)
+            failures |= _found(_FAILURES, bare)
+            if tables:
+                tables[-1].interrupted = True
+    if tables and not facts:
+        tables[-1].facts |= failures
+    if strays:
+        warnings.append(f"left out {lines_named(strays)}: like BabelStream's figures, but not rows of its table")
+    return [
+        _row(name, rate * table.factor, table.facts | own) | {"card": card}
+        for card, table in enumerate(tables)
+        for (name, _), (rate, own) in table.rates.items()
+    ]
+
+
+def _found(patterns: list[re.Pattern[str]], line: str) -> dict[str, str]:
+    matches = filter(None, (pattern.match(line) for pattern in patterns))
+    return {name: value.strip() for match in matches for name, value in match.groupdict().items() if value}
+
+
+def _table(header: re.Match[str], facts: dict[str, str], number: int) -> _Table:
+    name = (header["text"] or header["csv"] or header["columns"] or header["triad"]).removeprefix("max_")
+    unit, factor = parse_unit(name.lower() if header["csv"] else name) or ("", 0)
+    if unit != "GB/s":
+        raise Unreadable(f"line {number}: {name!r} is not a unit of bandwidth")
+    width = 5 if header["text"] else 8 if "min_runtime" in header.string.lower() else 6
+    table = _Table(facts, factor, header["separator"] or "", width, by_size=bool(header["columns"]))
+    if table.by_size:
+        facts["backend"] = "opencl"
+    if rate := positive(header["rate"] or ""):
+        table.rates["triad", ""] = rate, {}
+    return table
+
+
+def _take_row(table: _Table, line: str, number: int) -> bool:
+    """Whether the line is the table's next row."""
+    if table.separator:
+        cells = [cell.strip() for cell in next(csv.reader([line], delimiter=table.separator))]
+    else:
+        # A rate of 10 TB/s fills its column, and runs into the next.
+        cells = re.sub(r"(\.\d{3})(?=\d\.\d)", r"\1 ", line).split()
+    name = cells[0].lower()
+    if not (name.isdecimal() if table.by_size else name in NAMES):
+        return False
+    if not all(map(_NUMBER.fullmatch, filter(None, cells[1 : table.width]))):
+        return False
+    if len(cells) < table.width:
+        if table.interrupted:
+            return False
+        raise Unreadable(f"line {number} of BabelStream's table is cut short")
+    own: dict[str, str] = {}
+    printed = {name: cells[4 if table.separator else 1]}
+    if table.separator:
+        own = {"elements": cells[2], "precision": "float" if cells[3] == "4" else "double"}
+    elif table.by_size:
+        own = {"elements": name} | ({"wrong_array": "yes"} if "failed" in cells else {})
+        printed = dict(zip(("copy", "mul", "add", "triad"), cells[2:], strict=False))
+    size = own.get("elements", "")
+    if any((kernel, size) in table.rates for kernel in printed):
+        return False
+    for kernel, cell in printed.items():
+        rate = positive(cell.replace(",", "."))
+        if not rate or not re.fullmatch(r"\d{0,15}", size):
+            raise Unreadable(f"line {number} of BabelStream's table is damaged: {line[:80]!r}")
+        table.rates[kernel, size] = rate, own
+    return True
+
+
+def _row(name: str, rate: float, facts: dict[str, str]) -> Row:
+    row = _describe(facts) | {"benchmark": NAMES[name]}
+    wrong = "wrong_array" in facts
+    if name == "dot" and "wrong_sum" in facts:
+        got, right = positive(facts.get("sum", "")), positive(facts.get("right_sum", ""))
+        error = abs(got / right - 1) if got and right else math.inf
+        if error <= ROUNDING.get(row["math"], ROUNDING["double"]):
+            row["flags"] = f"sum off by rounding ({error:.0e})"
+        else:
+            wrong = True
+    if wrong:
+        return row | {"status": "wrong", "reason": "BabelStream's validation failed"}
+    return row | {"status": UNVERIFIED, "value": rate}
 
 
 def _describe(facts: dict[str, str]) -> Row:
@@ -87,7 +181,7 @@ def _describe(facts: dict[str, str]) -> Row:
 
 
 def _size(facts: dict[str, str]) -> int:
-    if "elements" in facts:
+    if facts.get("elements"):
         return int(facts["elements"])
     amount, unit = positive(facts.get("array", "")), parse_unit(facts.get("array_unit", ""))
     if not amount or not unit or amount > 1e6:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
-from harness.importers.rows import MOST_FIGURES, Unreadable, slug
+from harness.importers.rows import MOST_FIGURES, Unreadable, lines_named, slug
 
 TITLE_ROWS = 50
 _AMBIGUOUS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
@@ -20,7 +20,6 @@ _GROUPING = re.compile(r"(?<=\d)[\s'\u2019](?=\d{3}(?!\d))")
 @dataclass
 class Sheet:
     rows: dict[int, dict[str, str]]  # by line number, each by heading
-    remarks: list[int]  # lines with a single cell
     mark: str  # the decimal mark, or nothing if the file does not settle it
 
     def number(self, line: int, heading: str) -> float:
@@ -64,13 +63,14 @@ def find_header(text: str, wanted: Collection[str]) -> tuple[int, str, set[str]]
     return min(found, key=lambda candidate: len(candidate[2]))
 
 
-def read_sheet(text: str, wanted: Collection[str], numeric: Collection[str]) -> Sheet:
+def read_sheet(text: str, wanted: Collection[str], numeric: Collection[str], warnings: list[str]) -> Sheet:
     start, separator, missing = find_header(text, wanted)
     if missing:
         raise Unreadable(f"the header on line {start + 1} has no column for {', '.join(sorted(missing))}")
     body = io.StringIO(text.split("\n", start)[-1])
     reader = csv.reader(body, delimiter=separator, skipinitialspace=True)
-    sheet = Sheet({}, [], "")
+    sheet = Sheet({}, "")
+    remarks = []
     try:
         headings = [slug(cell) for cell in next(reader)]
         while headings and not headings[-1]:
@@ -83,13 +83,16 @@ def read_sheet(text: str, wanted: Collection[str], numeric: Collection[str]) -> 
                 raise Unreadable(f"more rows than the limit of {MOST_FIGURES:,} in one file")
             filled = sum(map(bool, cells))
             if filled == 1:
-                sheet.remarks.append(line)
+                remarks.append(line)
             elif any(cells[len(headings) :]):
                 raise Unreadable(f"line {line} has more cells than the header: quote a cell that holds {separator!r}")
             elif filled and not all(slug(a) == b for a, b in zip(cells, headings, strict=False)):
                 sheet.rows[line] = dict.fromkeys(wanted, "") | dict(zip(headings, cells, strict=False))
     except csv.Error as error:
         raise Unreadable(f"line {start + reader.line_num} is damaged: {error}") from None
+    if remarks:
+        verbs = "have a single cell and were" if len(remarks) > 1 else "has a single cell and was"
+        warnings.append(f"{lines_named(remarks)} {verbs} left out")
     numbers = (row.get(name, "") for row in sheet.rows.values() for name in numeric)
     sheet.mark = _decimal_mark(numbers, separator)
     return sheet

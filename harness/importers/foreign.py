@@ -1,19 +1,21 @@
 """Any file that is not a run file, recognised by what it holds, and the reference figures."""
 
-import re
+import math
 from pathlib import Path
 
 import msgspec
+from charset_normalizer import from_bytes
 
 from harness.errors import InputError
 from harness.files import read_bytes
-from harness.importers import babelstream, clpeak, outputs, spreadsheet
+from harness.importers import babelstream, clpeak, outputs, pasted, spreadsheet
 from harness.importers.rows import MOST_FIGURES, Row, Unreadable
 from harness.runs import format1
 from harness.runs.figure import Figure
 from harness.runs.records import PEAKS
 
 LARGEST_FILE = 4 * 2**20
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # by preference. PowerShell writes the second, and Excel the third
 REFERENCE = Path(__file__).with_name("reference.csv")
 
 
@@ -39,22 +41,30 @@ def _figure(row: Row) -> Figure:
 
 
 def _parse(content: bytes, warnings: list[str]) -> list[Row]:
-    try:
-        text = content.decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
-    except UnicodeDecodeError:
-        raise Unreadable("not UTF-8 text: save it as UTF-8 (in a spreadsheet, as 'CSV UTF-8')") from None
-    # Logs get copied from terminals and web pages, with their colours and no-break spaces.
-    text = re.sub(r"\x1b\[[0-9;]*m", "", text).replace("\xa0", " ")
+    text = pasted.without_codes(_decoded(content))
     if not text.strip():
         raise Unreadable("the file is empty")
-    for reader in (outputs, babelstream, clpeak, spreadsheet):
-        if reader.recognises(text):
-            rows: list[Row] = reader.read(text, warnings)
-            if not rows:
-                raise Unreadable("the file holds no figures")
-            if len(rows) > MOST_FIGURES:
-                raise Unreadable(f"more figures than the limit of {MOST_FIGURES:,} in one file")
-            return rows
-    raise Unreadable(
-        "not a run, the output of clpeak or BabelStream, or a CSV with the columns " + ", ".join(spreadsheet.HEADINGS)
-    )
+    log = pasted.unwrapped(text)
+    readers = [(outputs.read, text)] if outputs.recognises(text) else []
+    # One file may hold the logs of both tools, and a part of one that only its reader can report.
+    if babelstream.recognises(log) or clpeak.recognises(log):
+        readers += [(babelstream.read, log), (clpeak.read, log)]
+    if spreadsheet.recognises(text, missing=0 if readers else 2):
+        readers.append((spreadsheet.read, text))
+    if not readers:
+        columns = ", ".join(spreadsheet.HEADINGS)
+        raise Unreadable(f"not a run, the output of clpeak or BabelStream, or a CSV with the columns {columns}")
+    rows = [row for read, source in readers for row in read(source, warnings)]
+    if not rows:
+        raise Unreadable("; ".join(["the file holds no figures", *warnings[:1]]))
+    if len(rows) > MOST_FIGURES:
+        raise Unreadable(f"more figures than the limit of {MOST_FIGURES:,} in one file")
+    return rows
+
+
+def _decoded(content: bytes) -> str:
+    # With no threshold, every encoding that fits is a match. A terminal's codes would count against the right one.
+    matches = from_bytes(content, cp_isolation=ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
+    if not matches:
+        raise Unreadable("not text in UTF-8, UTF-16 or Windows-1252 (save a spreadsheet as 'CSV UTF-8')")
+    return str(min(matches, key=lambda match: min(map(ENCODINGS.index, match.could_be_from_charset))))

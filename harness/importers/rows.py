@@ -1,6 +1,7 @@
 """What the readers of other tools' files share: a row, its unit, and the error that names a cause."""
 
 import re
+from collections.abc import Sequence
 from typing import Any
 
 # The fields of a Figure that a file fills.
@@ -40,6 +41,12 @@ def positive(text: str) -> float | None:
     except ValueError:
         return None
     return value if SMALLEST <= value <= LARGEST else None
+
+
+def lines_named(numbers: Sequence[int]) -> str:
+    """Such as 'line 3' or 'lines 3, 4, 5, 6, 7 and 12 more'."""
+    more = f" and {len(numbers) - 5} more" if len(numbers) > 5 else ""
+    return f"{'lines' if len(numbers) > 1 else 'line'} {', '.join(map(str, numbers[:5]))}{more}"
 
 
 def slug(text: str) -> str:

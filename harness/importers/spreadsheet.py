@@ -19,18 +19,19 @@ NUMBERS = [field.name for field in fields(Figure) if field.type is float]
 TYPED = ("driver", "variant", "library", "method", "math", "architecture", "label", "source", "config")
 NO_FIGURE = ("", "-", "\u2013", "\u2014", "n/a", "na", "#n/a")
 _OUR_NAMES = re.compile(
-    "reduction|memset|vector_add|copy|triad|fill|local_memory|leibniz_[sd]p|fp(16|32|64)|int32|transfer|latency|fft"
+    "reduction|memset|vector_add|copy|triad|fill|local_memory|leibniz_[sd]p|fp(16|32|64)|int(8|16|32)|matrix|"
+    "transfer|latency|fft"
 )
 FORMULA_GUARD = re.compile(r"^'(?= *[-=+@\t\r\n])")
 
 
-def recognises(text: str) -> bool:
-    return len(find_header(text, HEADINGS)[2]) <= 2
+def recognises(text: str, missing: int = 0) -> bool:
+    """Whether a header lacks at most this many columns."""
+    return len(find_header(text, HEADINGS)[2]) <= missing
 
 
 def read(text: str, warnings: list[str]) -> list[Row]:
-    sheet = read_sheet(text, HEADINGS, NUMBERS)
-    warnings += [f"line {line} has a single cell and was left out" for line in sheet.remarks[:5]]
+    sheet = read_sheet(text, HEADINGS, NUMBERS, warnings)
     rows = []
     seen: Counter[tuple[object, ...]] = Counter()
     for line, raw in sheet.rows.items():
