@@ -1,5 +1,7 @@
 """Other tools' logs as they are pasted: no figure is lost or moved without a word, and prose never becomes one."""
 
+import json
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -86,6 +88,7 @@ def test_each_backend_of_clpeak_2_0_keeps_its_card(read):
         (CARD + MEMORY + "    Fan speed (RPM)\n      idle : 900.00\n", [("Alpha", 40)], "left out line 9"),
         (CARD + MEMORY + "Copy  1000.0  0.1  0.1  0.1\n", [("Alpha", 40)], "left out line 8: like BabelStream's"),
         (CARD + MEMORY.replace("40.00", "1.040,50  (was 9,00, +1,0%)"), [("Alpha", 1040.5)], ""),
+        (STREAM.replace("Add  ", "Sub  "), [("Gamma 300", 200.0005), ("Gamma 300", 190)], "left out line 11"),
         ("[code]" + (CARD + MEMORY).strip() + "[/code]", [("Alpha", 40)], ""),
         ("Single-precision compute (GFLOPS)\n" + HEADER + "A,cuda,fp32,3,GFLOP/s\n", [("A", 3)], ""),
     ],
@@ -116,6 +119,10 @@ def test_clpeak_1s_xml_keeps_what_follows_a_failed_test_with_its_own_card(read):
         ("Alpha", "int32", "GOP/s", 310.5),
         ("Beta", "latency", "us", 9.125),
     ]
+
+
+def test_clpeaks_json_may_have_its_keys_in_any_order(read):
+    assert read(json.dumps(dict(reversed(json.loads(LOGS[4]).items())), indent=1)) == read(LOGS[4])
 
 
 def test_clpeaks_matrix_and_narrow_lines_meet_ours_only_where_the_work_is_the_same(read):

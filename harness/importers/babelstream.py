@@ -28,6 +28,7 @@ _HEADER = re.compile(
 )
 _NUMBER = re.compile(r"-?(\d[\d.,]*(e[+-]?\d+)?|inf|nan)", re.IGNORECASE)
 _LIKE_A_ROW = re.compile(rf"\W*({'|'.join(NAMES)}|scale)\W+\d", re.IGNORECASE)
+_NUMBERS = re.compile(r"^\d+\s+\d|([\s,;\"]\d[\d.e+-]*[\s\"]*){4}$")
 _FACTS = [
     re.compile(pattern)
     for pattern in (
@@ -78,7 +79,7 @@ def read(text: str, warnings: list[str]) -> list[Row]:
             facts, failures = {}, {}
         elif not bare or (tables and not facts and _take_row(tables[-1], line, number)):
             continue
-        elif _LIKE_A_ROW.match(line) or (tables and tables[-1].by_size and re.match(r"\d+\s+\d", line)):
+        elif _LIKE_A_ROW.match(line) or (tables and not tables[-1].interrupted and _NUMBERS.search(line)):
             strays.append(number)
         elif bare in ("BabelStream", "GPU-STREAM") or bare.startswith("# Benchmark GPU-STREAM"):
             # Errors go to another stream, and may come after their table. A run that died leaves its facts behind.
@@ -107,8 +108,8 @@ def _found(patterns: list[re.Pattern[str]], line: str) -> dict[str, str]:
 
 
 def _table(header: re.Match[str], facts: dict[str, str], number: int) -> _Table:
-    name = (header["text"] or header["csv"] or header["columns"] or header["triad"]).removeprefix("max_")
-    unit, factor = parse_unit(name.lower() if header["csv"] else name) or ("", 0)
+    name = header["text"] or header["columns"] or header["triad"] or header["csv"].lower().removeprefix("max_")
+    unit, factor = parse_unit(name) or ("", 0)
     if unit != "GB/s":
         raise Unreadable(f"line {number}: {name!r} is not a unit of bandwidth")
     width = 5 if header["text"] else 8 if "min_runtime" in header.string.lower() else 6

@@ -70,7 +70,7 @@ def read(text: str, warnings: list[str]) -> list[Row]:
 
 
 def _card(entry: Entry) -> tuple[object, ...]:
-    return entry.card, entry.device, entry.backend, entry.driver
+    return entry.card, entry.device.strip(), slug(entry.backend), entry.driver
 
 
 def _row(entry: Entry, mended: bool) -> Row:

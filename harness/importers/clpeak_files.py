@@ -12,7 +12,7 @@ from harness.importers.cells import find_header, read_sheet
 from harness.importers.rows import Unreadable, positive
 
 HEADINGS = ("backend", "device", "test", "metric", "unit", "value")
-_START = re.compile(r'<clpeak[\s>]|\{\s*"(format|clpeak)_version"')
+_START = re.compile(r'<clpeak[\s>]|\{\s*"(format|clpeak)_version"|\A\{(?=.*"format_version")', re.DOTALL)
 
 
 class Entry(msgspec.Struct, kw_only=True):
