@@ -89,7 +89,7 @@ def _read(function: str, paths: Sequence[object], reference: bool = False, lean:
 
 def load(*paths: Where) -> pd.DataFrame:
     """Anything that `gpu-harness compare` reads, as one table."""
-    return frame(read_inputs(_paths("load", paths), lean=True).figures)
+    return frame(_read("load", paths, lean=True).figures)
 
 
 def compare(

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from stored import invoke
 from test_readers import DATA, HEADER, saved, seeded
 
+import harness
 from harness.analysis.inputs import read_inputs
 from harness.errors import InputError
 from harness.suites.kernels.matrix import matrix
@@ -190,3 +191,8 @@ def test_a_card_under_two_releases_of_mesa_has_one_history(tmp_path):
         card = CARD.replace("Alpha", f"Radeon (radeonsi, navi23, LLVM {release}.1.7, DRM 3.59, 6.{release}.9)")
         (tmp_path / f"{release}.log").write_text(card.replace("1.0", f"{release}.0") + MEMORY.replace("40.00", rate))
     assert "~0.500x" in invoke("compare", tmp_path, "--history")
+
+
+def test_load_warns_of_what_it_leaves_out(tmp_path):
+    with pytest.warns(UserWarning, match="left out line 8"):
+        assert len(harness.load(saved(tmp_path, CARD + MEMORY + "float8: 999 on Windows\n"))) == 1
