@@ -67,7 +67,7 @@ def test_links_lead_somewhere(page):
 
 def test_the_walk_through_quotes_the_example():
     example = "".join((ROOT / "docs/examples/matmul.py").read_text().split())
-    *excerpts, _, _ = blocks(ROOT / "docs/kernels.md", "python")
+    *excerpts, _ = blocks(ROOT / "docs/kernels.md", "python")
     assert len(excerpts) == 4 and all("".join(excerpt.split()) in example for excerpt in excerpts)
 
 

@@ -7,14 +7,20 @@ from functools import cache
 from harness.runs.records import BUNDLED_POCL, Card
 
 # What drivers add to a card's name: Mesa its versions, and NVIDIA its own name since 2021.
-_ADDED = re.compile(r"\s*\([^()]*\b(?:drm|llvm) \d[^()]*\)|\((?:r|tm)\)|^nvidia ")
+_VERSIONS = re.compile(r"\s*\([^()]*\b(?:drm|llvm) \d[^()]*\)", re.IGNORECASE)
+_ADDED = re.compile(r"\((?:r|tm)\)|^nvidia ")
 # What drivers call a card that is newer than they are.
 _UNNAMED = re.compile(r"\[0x\w{4}\]|graphics device|radeon graphics|unknown|^gfx\w+$")
 
 
+def bare(name: str) -> str:
+    """Without its driver's versions."""
+    return _VERSIONS.sub("", name)
+
+
 @cache
 def model(name: str) -> str:
-    return " ".join(_ADDED.sub("", name.lower()).split())
+    return " ".join(_ADDED.sub("", bare(name).lower()).split())
 
 
 def platform(card: Card) -> str:
