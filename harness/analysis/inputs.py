@@ -55,7 +55,7 @@ def read_inputs(paths: Sequence[Path], reference: bool = False, lean: bool = Fal
         return name
 
     stored = dict.fromkeys(filter(_is_run, files))
-    for run in map(read_run, stored):
+    for run in (read_run(path, lean) for path in stored):
         figures = figures_of(run)
         if name := new_id(run.path, run.header.id, figures):
             runs.append(run)

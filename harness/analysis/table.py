@@ -7,6 +7,7 @@ from itertools import chain
 from statistics import median
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from msgspec.structs import asdict, astuple, replace
 
 from harness.analysis.stats import clump, estimate, interval
@@ -47,10 +48,10 @@ def figures_of(run: Run) -> list[Figure]:
 
 
 def answers_of(run: Run) -> dict[Figure, Answer]:
-    header, cards = run.header, {card.index: card for card in run.header.cards}
+    places = {(c.index, api): _place(run.header, c, api) for c in run.header.cards for api in c.sides}
     return {
         Figure(
-            **_place(header, cards[a.card], a.backend),
+            **places[a.card, a.backend],
             benchmark=a.benchmark,
             variant=a.variant,
             metric="worst_error",
@@ -85,10 +86,12 @@ def rounds_of(run: Run) -> dict[Figure, list[Measurement]]:
         groups[m.card, m.backend, What(m.benchmark, m.variant, m.metric, m.library), m.size, m.method].append(m)
     cards = {card.index: card for card in run.header.cards}
     power: dict[object, Power] = {(p.card, p.backend, p.benchmark, p.variant, p.size): p for p in run.all(Power)}
-    found, cases = {}, run.all(Case)
+    found, cases = {}, defaultdict(list)
+    for case in run.all(Case):
+        cases[case.benchmark].append(case)
     for rounds in groups.values():
         card = cards[rounds[0].card]
-        f = _outcome(_described(run.header, card, cases, rounds[0]), rounds)
+        f = _outcome(_described(run.header, card, cases[rounds[0].benchmark], rounds[0]), rounds)
         if f.ok:
             f = replace(f, peak_share=f.value / f.peak, **_telemetry(rounds))
             f = replace(f, flags="; ".join(_flags(f, rounds, card)))
@@ -141,18 +144,23 @@ def _outcome(f: Figure, rounds: list[Measurement]) -> Figure:
     if failed or not good:
         worst = (failed or rounds)[0]
         return replace(f, status=worst.status, reason=worst.reason)
-    medians = [median(m.samples) for m in good]
+    # A latency has thousands of samples, so they are sorted once and only looked up after that.
+    ordered = [np.sort(m.samples) for m in good]
+    every = np.sort(np.concatenate(ordered))
+    medians = [float(own[len(own) // 2] + own[(len(own) - 1) // 2]) / 2 for own in ordered]
     values = [in_unit(seconds, m.work, m.unit) for seconds, m in zip(medians, good, strict=True)]
     limit = VERY_SLOW[f.scatter]
-    slow = [[t / usual for t in m.samples if t > limit * usual] for usual, m in zip(medians, good, strict=True)]
+    slow = [
+        (own[own > limit * usual] / usual).tolist() if own[-1] > limit * usual else []
+        for usual, own in zip(medians, ordered, strict=True)
+    ]
     shares = [len(own) / len(m.samples) for own, m in zip(slow, good, strict=True)]
-    count = sum(len(m.samples) for m in good)
+    count = len(every)
     bound_us = max((m.bound_us for m in good if m.bound_us is not None), default=math.nan)
     middle, ends = estimate(values), values
     if f.noise == "unsteady":
         # These flip between moods of the host, each of which can last a whole run. The samples show both.
-        every = sorted(in_unit(t, m.work, m.unit) for m in good for t in m.samples)
-        low, high = every[len(every) // 10], every[-1 - len(every) // 10]
+        low, high = sorted(in_unit(float(every[place]), f.work, f.unit) for place in (count // 10, -1 - count // 10))
         ends = [*values, max(low, min(values) / MOODS), min(high, max(values) * MOODS)]
     f = replace(
         f,
@@ -174,8 +182,7 @@ def _outcome(f: Figure, rounds: list[Measurement]) -> Figure:
     )
     if not f.is_time:
         return f
-    samples = sorted(chain.from_iterable(m.samples for m in good))
-    p99, longest = (in_unit(samples[math.ceil(share * len(samples)) - 1], f.work, f.unit) for share in (0.99, 1))
+    p99, longest = (in_unit(float(every[math.ceil(share * count) - 1]), f.work, f.unit) for share in (0.99, 1))
     return replace(f, p99=p99, max=longest)
 
 

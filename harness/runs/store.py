@@ -14,6 +14,7 @@ from harness.runs import format1
 from harness.runs.records import FORMAT, Answer, End, Header, Line, Measurement, Soak
 
 R = TypeVar("R", bound=Line)
+BULKY = tuple(f'{{"record":"{name}"'.encode() for name in ("code", "blob", "build", "trial"))
 
 
 @dataclass
@@ -49,9 +50,10 @@ class _Version(msgspec.Struct):
     format: int
 
 
-def read_run(path: Path) -> Run:
+def read_run(path: Path, lean: bool = False) -> Run:
+    """A `lean` run has all its figures, but not the bulky records that none of them comes from."""
     content = read_bytes(path).removeprefix(b"\xef\xbb\xbf")
-    lines = [(number, line) for number, line in enumerate(content.split(b"\n"), 1) if line.strip()]
+    lines = [(number, line) for number, line in enumerate(content.split(b"\n"), 1) if line and not line.isspace()]
     if not lines:
         raise InputError(f"{path} is empty")
     try:
@@ -63,7 +65,7 @@ def read_run(path: Path) -> Run:
 
     decode = msgspec.json.Decoder(Line if version == FORMAT else Line | format1.Declared).decode
     records = []
-    for number, line in lines:
+    for number, line in (one for one in lines if not (lean and one[1].startswith(BULKY))):
         try:
             records.append(decode(line))
         except ValueError as error:
