@@ -25,7 +25,7 @@ class Probe(Protocol):
     def read(self) -> Sensors: ...
 
     def facts(self) -> dict[str, float]:
-        """Of clock_mhz, memory_gbps, free_memory, processes and exclusive, those that are known."""
+        """Of memory_gbps, own_memory, free_memory, processes and exclusive, those that are known."""
 
 
 def _ask(function: Callable[..., Any], *args: Any) -> Any:
@@ -73,7 +73,6 @@ class Nvml:
         memory_mhz = _ask(nv.nvmlDeviceGetMaxClockInfo, self.handle, nv.NVML_CLOCK_MEM) or 0
         memory = _ask(nv.nvmlDeviceGetMemoryInfo, self.handle)
         known = {
-            "clock_mhz": _ask(nv.nvmlDeviceGetMaxClockInfo, self.handle, nv.NVML_CLOCK_SM),
             "memory_gbps": 2 * memory_mhz * (_ask(nv.nvmlDeviceGetMemoryBusWidth, self.handle) or 0) / 8e3,
             "free_memory": memory and memory.free,
             "exclusive": _ask(nv.nvmlDeviceGetComputeMode, self.handle),
@@ -105,7 +104,7 @@ class Hwmon:
 
     def facts(self) -> dict[str, float]:
         total, used = (self._number(f"../../mem_info_vram_{name}") for name in ("total", "used"))
-        return {"free_memory": total - used} if total and used else {}
+        return {"own_memory": total, "free_memory": total - used} if total and used else {}
 
 
 def find_probe(pci: str) -> Probe | None:

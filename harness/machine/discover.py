@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from harness.errors import Crashed, Failure, Hung, InputError
 from harness.lanes.process import Process
 from harness.machine import advice, hardware, host, icd, survey
-from harness.runs.records import APIS, BUNDLED_POCL, NAMES, Api, Card, Side
+from harness.runs.records import APIS, BUNDLED_POCL, NAMES, NVIDIA_OPENCL, Api, Card, Side
 
 LISTING_SECONDS = 20
 BUSY_PERCENT = 20
@@ -52,7 +52,7 @@ def _opencl_sides(listed: Any, environment: Mapping[str, str], problems: list[st
         else:
             sides += [replace(side, loader=icd.alone(library)) if library else side for side in answer[0]]
             problems += [f"the OpenCL platform {name} gave no device: {why}" for name, why in answer[1].items()]
-    return distinct(sides)
+    return [replace(s, kind="cpu", chip="", ecc=None) if hardware.emulated(s) else s for s in distinct(sides)]
 
 
 def distinct(sides: Sequence[Side]) -> list[Side]:
@@ -66,7 +66,9 @@ def distinct(sides: Sequence[Side]) -> list[Side]:
 def pair(sides: Sequence[Side]) -> list[dict[Api, Side]]:
     """Sides at one PCI address are one card. A second driver for the same API gets an entry of its own."""
     cards: list[dict[Api, Side]] = []
-    for side in sides:
+    # CUDA's mate is NVIDIA's own OpenCL, even where PoCL or Mesa has listed that card first.
+    native = {side.pci for side in sides if side.platform_name == NVIDIA_OPENCL}
+    for side in sorted(sides, key=lambda s: s.pci in native and not s.platform.startswith(("CUDA", NVIDIA_OPENCL))):
         mates = (c for c in cards if side.backend not in c and side.pci and side.pci in {s.pci for s in c.values()})
         if card := next(mates, None):
             card[side.backend] = side
@@ -77,8 +79,7 @@ def pair(sides: Sequence[Side]) -> list[dict[Api, Side]]:
 
 def _card(index: int, sides: dict[Api, Side], state: Mapping[str, float]) -> Card:
     first = next(iter(sides.values()))
-    clock = max(first.clock_mhz, state.get("clock_mhz", 0))
-    architecture, peaks = hardware.describe(first, clock, first.memory_gbps or state.get("memory_gbps", 0))
+    architecture, peaks = hardware.describe(first, first.clock_mhz, first.memory_gbps or state.get("memory_gbps", 0))
     warnings = []
     busy = state.get("busy_percent", 0) >= BUSY_PERCENT or bool(state.get("processes"))
     if busy:
@@ -90,7 +91,10 @@ def _card(index: int, sides: dict[Api, Side], state: Mapping[str, float]) -> Car
         if side.driver != BUNDLED_POCL
         and re.search(r"(?i)(?<![a-z])(rc\d*|alpha|beta|devel|git|pre|preview|nightly)(?![a-z])", side.driver)
     ]
-    free, cache = int(state.get("free_memory", first.memory)), hardware.last_cache(first, architecture)
+    # An integrated GPU's own memory is a small part of what its driver can use.
+    integrated = state.get("own_memory", first.memory) < first.memory / 2
+    free = first.memory if integrated else int(state.get("free_memory", first.memory))
+    cache, guessed = hardware.last_cache(first, architecture)
     return Card(
         index=index,
         name=first.name,
@@ -103,7 +107,9 @@ def _card(index: int, sides: dict[Api, Side], state: Mapping[str, float]) -> Car
         pci=first.pci,
         ecc=first.ecc,
         cache=cache,
+        cache_guessed=guessed,
         peaks=peaks,
+        clock_mhz=first.clock_mhz,
         warnings=warnings,
         busy=busy,
     )
@@ -143,9 +149,10 @@ def discover(environment: Mapping[str, str]) -> Machine:
 def best_cpu(cards: Sequence[Card]) -> list[Card]:
     """The CPU device with the most compute units and then the newest driver, if there is one."""
 
-    def rank(card: Card) -> tuple[int, list[int]]:
+    def rank(card: Card) -> tuple[bool, int, list[int]]:
         side = card.sides["opencl"]
-        return side.compute_units, [int(part) for part in re.findall(r"\d+", side.driver)[:2]]
+        version = [int(part) for part in re.findall(r"\d+", side.driver)[:2]]
+        return not hardware.emulated(side), side.compute_units, version
 
     return sorted((card for card in cards if card.kind == "cpu"), key=rank, reverse=True)[:1]
 

@@ -25,20 +25,36 @@ NVIDIA = {
     100: ("Blackwell", 128, 0, 0, 0),
     130: ("", 0, 0, 0, 0),
 }
-# Patterns for the chip's code name: the architecture, and FP32 multiply-adds for each clock and compute unit.
+# Patterns for a chip's names under AMD's drivers and Mesa, of which the first match counts: the architecture, and
+# FP32 multiply-adds for each clock and compute unit.
 AMD = {
-    "cedar|redwood|juniper|cypress|caicos|turks|barts": ("TeraScale 2", 0),
-    "cayman|devastator|scrapper": ("TeraScale 3", 0),
+    "cedar|redwood|juniper|cypress|hemlock|palm|sumo|loveland|caicos|turks|barts": ("TeraScale 2", 0),
+    "cayman|aruba|devastator|scrapper": ("TeraScale 3", 0),
     "tahiti|pitcairn|verde|oland|hainan|gfx60": ("GCN 1", 64),
     "bonaire|hawaii|spectre|spooky|kalindi|mullins|kaveri|kabini|gfx70": ("GCN 2", 64),
-    "ellesmere|baffin|polaris|gfx804": ("GCN 4", 64),
+    # Fiji shares gfx803 with Polaris, so the board's name decides.
+    "ellesmere|baffin|polaris|vegam|gfx804|gfx803(?!.*(fiji|fury|nano|mi8|s9300))": ("GCN 4", 64),
     "tonga|fiji|iceland|carrizo|stoney|gfx8": ("GCN 3", 64),
-    "gfx908|gfx90a|gfx94|gfx95": ("CDNA", 0),
-    "vega|gfx90": ("GCN 5", 64),
-    "gfx101": ("RDNA", 0),
-    "gfx103": ("RDNA 2", 0),
-    "gfx11": ("RDNA 3", 0),
-    "gfx12": ("RDNA 4", 0),
+    "arcturus|mi100|gfx908": ("CDNA", 64),
+    "aldebaran|mi200|gfx90a|gfx94|gfx95": ("CDNA", 128),
+    "vega|raven|renoir|gfx90": ("GCN 5", 64),
+    "navi1|gfx101": ("RDNA", 64),
+    "navi2|sienna|navy|dimgrey|beige|yellow_carp|vangogh|rembrandt|raphael|gfx103": ("RDNA 2", 64),
+    "navi3|phoenix|strix(1|_halo)|krackan|gfx11": ("RDNA 3", 128),
+    "navi4|gfx120": ("RDNA 4", 128),
+}
+# From this IP version on: the name, and FP32 multiply-adds for each clock and execution unit.
+INTEL = {
+    0: ("", 0),
+    800: ("Gen8", 8),
+    900: ("Gen9", 8),
+    1100: ("Gen11", 8),
+    1200: ("Xe", 8),
+    1260: ("Xe-HPC", 16),
+    1270: ("Xe", 8),
+    2000: ("Xe2", 16),
+    3000: ("Xe3", 16),
+    3100: ("", 0),
 }
 
 
@@ -46,21 +62,36 @@ def capability(side: Side) -> int:
     return int(side.chip[3:]) if side.chip.startswith("sm_") else 0
 
 
-def describe(side: Side, clock_mhz: float, memory_gbps: float) -> tuple[str, dict[str, float]]:
-    """The architecture, and the peaks that can be derived."""
-    name, each = "", {}
+def emulated(side: Side) -> bool:
+    """Software that calls itself an accelerator or a GPU."""
+    return bool(re.search("FPGA Emulation|Basic Render Driver", side.name))
+
+
+def _rates(side: Side) -> tuple[str, dict[str, int]]:
+    """The architecture, and its operations or bytes for each clock and unit that the driver counts."""
     if level := capability(side):
         name, *rates = NVIDIA[max(first for first in NVIDIA if first <= level)]
         each = {kind: 2 * rate for kind, rate in zip(("fp32", "fp64", "fp16", "int32"), rates, strict=True)}
-        each["local"] = 128 if name and level >= 50 and level != 75 else 0
-    elif side.kind == "gpu":
-        name, rate = next((found for key, found in AMD.items() if re.search(key, side.chip.lower())), ("", 0))
-        each = {"fp32": 2 * rate, "local": 2 * rate}
+        return name, each | {"local": 128 if name and level >= 50 and level != 75 else 0}
+    if side.chip.startswith("ip_"):
+        name, rate = INTEL[max(first for first in INTEL if first <= int(side.chip[3:]))]
+        return name, {"fp32": 2 * rate}
+    names = f"{side.chip} {side.name}".lower() if side.kind == "gpu" else ""
+    name, rate = next((found for key, found in AMD.items() if re.search(key, names)), ("", 0))
+    if name.startswith("RDNA") and "cl_amd_device_attribute_query" in side.extensions:
+        rate *= 2  # AMD's own drivers count pairs of compute units
+    return name, {"fp32": 2 * rate, "local": 128 if name.startswith("GCN") else 0}
+
+
+def describe(side: Side, clock_mhz: float, memory_gbps: float) -> tuple[str, dict[str, float]]:
+    """The architecture, and the peaks that can be derived."""
+    name, each = _rates(side)
     peaks = {kind: rate * side.compute_units * clock_mhz / 1e3 for kind, rate in each.items()}
     return name, {kind: round(peak, 1) for kind, peak in (peaks | {"memory": memory_gbps}).items() if peak}
 
 
-def last_cache(side: Side, architecture: str) -> int:
-    """In bytes. OpenCL drivers report a first-level cache on cards whose last level has tens of megabytes."""
-    large = side.backend == "opencl" and (capability(side) >= 80 or re.match(r"RDNA \d|CDNA", architecture))
-    return max(side.cache, 64 * 2**20) if large else side.cache
+def last_cache(side: Side, architecture: str) -> tuple[int, bool]:
+    """Its bytes, and whether that is a guess. On NVIDIA's and AMD's cards OpenCL may report a first level, or none."""
+    guessed = side.backend == "opencl" and bool(capability(side) or re.match("TeraScale|GCN|[RC]DNA", architecture))
+    large = guessed and (capability(side) >= 80 or re.match(r"RDNA \d|CDNA", architecture))
+    return max(side.cache, 64 * 2**20) if large else side.cache, guessed

@@ -49,6 +49,7 @@ HOST_CLOCK = "host clock"
 CROSSED = "OpenCL's PTX"  # in place of a library, for OpenCL's kernels as run by CUDA
 LARGEST_CODE = 8 * 2**20  # a longer log, PTX or binary is not kept
 BOUND_US = 0.25  # how far apart two drivers may time the same launch: each puts its stamps a little elsewhere
+NVIDIA_OPENCL = "NVIDIA CUDA"  # the platform's name. PoCL has NVIDIA's extensions too
 BUNDLED_POCL = "3.0-rc2"  # what the PoCL that we install calls itself; the user did not choose it
 
 
@@ -95,7 +96,7 @@ class Side(Struct, kw_only=True):
     address_bits: int = 64
     features: tuple[str, ...] = ()  # of fp64, fp16, strict, ptx, dot
     vendor: str = ""
-    chip: str = ""  # "sm_90", or AMD's code name
+    chip: str = ""  # "sm_90", "ip_1255" for Intel's 12.55, or the driver's own name for it
     pci: str = ""
     ecc: bool | None = None
     cache: int = 0
@@ -126,7 +127,9 @@ class Card(Struct, kw_only=True):
     pci: str = ""
     ecc: bool | None = None
     cache: int = 0
+    cache_guessed: bool = False  # no driver told the last level's size
     peaks: dict[str, float] = {}  # of PEAKS
+    clock_mhz: float = 0  # that the peaks assume, all but the memory's
     warnings: list[str] = []
     busy: bool = False  # with other work, when the run began
 
