@@ -101,7 +101,7 @@ def _sweep(subject: Subject, rows: list[Figure]) -> Chart:
         if memory and arithmetic:
             xs = sorted([low, arithmetic / memory, high])
             axes.plot(xs, [min(arithmetic, memory * x) for x in xs], color=FAINT, linewidth=1, label="peak")
-        if cache and low < card.cache < high:
+        if cache and not card.cache_guessed and low < card.cache < high:
             _mark(axes, card.cache, f"cache, {format_bytes(card.cache)}", top=about.unit != "ns")
 
     table = [{"point": row.variant} | cells(row) for row in rows]
