@@ -13,8 +13,9 @@ from msgspec import structs
 
 from harness.analysis.card import bare, model, same_host, vendor
 from harness.analysis.inputs import Inputs
+from harness.analysis.table import at_its_clock
 from harness.runs.figure import Figure
-from harness.runs.records import Card
+from harness.runs.records import Card, Measurement
 from harness.runs.store import Run
 
 T = TypeVar("T")
@@ -74,6 +75,7 @@ def _stored(run: Run, card: Card, figures: list[Figure]) -> Subject:
     drivers, host = "/".join(dict.fromkeys(side.driver for side in card.sides.values())), header.where
     details = [options.label, vendor(card), f"driver {drivers}", f"{options.math} math", f"card {card.index}"]
     details += [run.path.resolve().parent.name, f"host {host.lstrip('~')}"]
+    card = at_its_clock(card, run.all(Measurement))
     return Subject(card.name, details, card, header.id, header.started, host, figures, run)
 
 
