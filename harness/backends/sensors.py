@@ -72,11 +72,13 @@ class Nvml:
     def facts(self) -> dict[str, float]:
         memory_mhz = _ask(nv.nvmlDeviceGetMaxClockInfo, self.handle, nv.NVML_CLOCK_MEM) or 0
         memory = _ask(nv.nvmlDeviceGetMemoryInfo, self.handle)
+        processes = _ask(nv.nvmlDeviceGetComputeRunningProcesses, self.handle) or []
         known = {
             "memory_gbps": 2 * memory_mhz * (_ask(nv.nvmlDeviceGetMemoryBusWidth, self.handle) or 0) / 8e3,
             "free_memory": memory and memory.free,
             "exclusive": _ask(nv.nvmlDeviceGetComputeMode, self.handle),
-            "processes": len(_ask(nv.nvmlDeviceGetComputeRunningProcesses, self.handle) or []),
+            # Under WDDM this lists every program of the desktop, each with no figure for its memory.
+            "processes": sum(process.usedGpuMemory is not None for process in processes),
         }
         return {name: value for name, value in known.items() if value}
 
