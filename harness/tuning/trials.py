@@ -14,6 +14,7 @@ from harness.worker.rig import Rig
 from harness.worker.workload import Budget, sample_on_device
 
 SEARCH, FINAL = Budget(0.002, 1, 7), Budget(0.01, 3, 25)
+BATCH_SECONDS = 0.05  # a driver may send all that is queued as one job, which a display's watchdog then times
 
 _loaded: list[Problem] = []
 
@@ -82,10 +83,13 @@ def sustain(rig: Rig, ref: Ref, size: int, config: Config, seconds: float) -> tu
     for workload in workloads:
         workload.reset()
     count = min(int(rig.probe.settle / seconds) + len(workloads), 20_000 // len(workloads[0].launches))
+    batch = max(1, int(BATCH_SECONDS / seconds))
     started = time.perf_counter()
-    for workload in itertools.islice(itertools.cycle(workloads), count):
+    for number, workload in enumerate(itertools.islice(itertools.cycle(workloads), count), 1):
         for launch in workload.launches:
             launch()
+        if number % batch == 0:
+            rig.device.flush()
     rig.device.flush()
     time.sleep(max(0, started + 0.95 * count * seconds - time.perf_counter()))
     watts = rig.probe.read().watts
