@@ -123,37 +123,38 @@ def yardstick(rig: Rig, rows: list[Measurement], source: str, count: int) -> lis
     return [_filled(rows[0], in_series(rows[0], 20 * SERIES, lambda n: [loop() for _ in range(n)]))]
 
 
+def _trips(rig: Rig, row: Measurement, source: str, count: int) -> list[tuple[int, int, int]]:
+    """For each launch: the host's time of the call, how long it took to come back, and the GPU's time of its start."""
+    finish, now, numbers = rig.device.finish, time.perf_counter_ns, itertools.count()
+    with _scenario(rig, source, row.variant, _with_warm_up(row, count)) as (launch, prepare, stamps):
+
+        def timed() -> tuple[int, int, int]:
+            prepare()
+            called = now()
+            launch()
+            finish()
+            return called, now() - called, next(numbers)
+
+        kept = in_series(row, count, lambda n: [timed() for _ in range(n)])
+    return [(called, trip, stamps[number] if stamps else 0) for called, trip, number in kept]
+
+
 def round_trips(rig: Rig, rows: list[Measurement], source: str, count: int) -> list[Measurement]:
-    """Host call to completion and, given a second row, to the kernel's first instruction."""
-    trip, *start = rows
-    finish, now = rig.device.finish, time.perf_counter_ns
-    ties: list[gpuclock.Tie] = []
-
-    def tie() -> None:
-        try:
-            ties.extend(gpuclock.tie(rig) for _ in start)
-        except Unsupported as reason:
-            start[0] = replace(start[0], status="skipped", reason=str(reason))
-
+    """Host call to completion."""
     with rig.timer.unprofiled():
-        tie()
-        with _scenario(rig, source, trip.variant, _with_warm_up(trip, count)) as (launch, prepare, stamps):
-            numbers = itertools.count()
+        return [_filled(rows[0], (trip for _, trip, _ in _trips(rig, rows[0], source, count)))]
 
-            def timed() -> tuple[int, int, int]:
-                prepare()
-                called = now()
-                launch()
-                finish()
-                return called, now() - called, next(numbers)
 
-            calls, trips, kept = zip(*in_series(trip, count, lambda n: [timed() for _ in range(n)]), strict=True)
-        tie()
-    if len(ties) == 2:
-        delays = (gpuclock.to_host(stamps[number], *ties) - called for number, called in zip(kept, calls, strict=True))
-        possible = (delay if delay <= whole else None for delay, whole in zip(delays, trips, strict=True))
-        start = [replace(_filled(start[0], possible), bound_us=max(t.error for t in ties) / 1e3)]
-    return [_filled(trip, trips), *start]
+def starts(rig: Rig, rows: list[Measurement], source: str, count: int) -> list[Measurement]:
+    """Host call to the kernel's first instruction. It has launches of its own, so a failed tie costs only this row."""
+    try:
+        with rig.timer.unprofiled():
+            before, trips, after = gpuclock.tie(rig), _trips(rig, rows[0], source, count), gpuclock.tie(rig)
+    except Unsupported as reason:  # as a row, so that the next round tries again
+        return [replace(rows[0], status="skipped", reason=str(reason))]
+    delays = ((gpuclock.to_host(stamp, before, after) - called, trip) for called, trip, stamp in trips)
+    possible = (delay if delay <= trip else None for delay, trip in delays)
+    return [replace(_filled(rows[0], possible), bound_us=max(before.error, after.error) / 1e3)]
 
 
 def driver_stamps(rig: Rig, rows: list[Measurement], source: str, count: int) -> list[Measurement]:

@@ -4,10 +4,11 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from harness.declare.sources import SUFFIXES, builtin, digest, read_source
-from harness.errors import Unsupported
+from harness.errors import Failure, Unsupported
 from harness.lanes.bench import Bench
+from harness.lanes.lane import Lane
 from harness.runs.records import APIS, HOST_CLOCK, About, Api, Case, Measurement, Options
-from harness.suites.latency import measure
+from harness.suites.latency import gpuclock, measure
 from harness.suites.latency.measure import FRESH, FRESH_SIZE, IDLE, IDLE_SECONDS, INTERVALS
 from harness.suites.suite import Recorded, Step, Suite
 
@@ -47,14 +48,32 @@ def blanks(variant: str, method: str, metrics: Iterable[str]) -> list[Measuremen
 def methods(api: str, gpu_clock: bool) -> Iterator[tuple[measure.Method, list[Measurement]]]:
     """Each function that measures, with the rows that it fills."""
     for variant in ("", IDLE, FRESH):
-        start = blanks(variant, GPU_CLOCK, ["call_to_start"]) if gpu_clock and variant != FRESH else []
-        yield measure.round_trips, blanks(variant, HOST_CLOCK, ["round_trip"]) + start
+        yield measure.round_trips, blanks(variant, HOST_CLOCK, ["round_trip"])
+        if gpu_clock and variant != FRESH:
+            yield measure.starts, blanks(variant, GPU_CLOCK, ["call_to_start"])
     yield measure.launch_interval, blanks("", HOST_CLOCK, ["launch_interval"])
     yield measure.first_launch, blanks("", HOST_CLOCK, ["first_launch"])
     yield measure.yardstick, blanks("", HOST_CLOCK, ["host_yardstick"])
     # Idling is slow to sample, so the driver's stamps take it only where the GPU's clock cannot.
     for variant in ("", FRESH) if gpu_clock else ("", IDLE, FRESH):
         yield measure.driver_stamps, blanks(variant, STAMPED_BY[api], INTERVALS)
+
+
+def no_gpu_clock(lane: Lane) -> str:
+    """Why the GPU's clock cannot be used, or nothing.
+
+    The tie's kernel reads host memory by its address. CUDA promises that, and OpenCL does not, so it is tried first.
+    """
+    if "ptx" not in lane.device.features:
+        return "needs an NVIDIA card, Kepler or later"
+    try:
+        if lane.backend == "opencl":
+            lane.call(0, gpuclock.tie)
+    except Unsupported:  # a stall of the host, which may have passed by the first round
+        pass
+    except Failure as failure:
+        return f"the GPU's clock could not be read through host memory: {failure}"
+    return ""
 
 
 def _source(case: Case, api: Api) -> str:
@@ -78,8 +97,8 @@ class Latency(Suite):
         rounds = bench.options.most_rounds
         for lane in bench.lanes:
             side = lane.device
-            source, gpu_clock = _source(case, side.backend), "ptx" in side.features
-            for function, rows in methods(side.backend, gpu_clock):
+            source, reason = _source(case, side.backend), no_gpu_clock(lane)
+            for function, rows in methods(side.backend, not reason):
                 # On a GPU warm launches are cheap, and more of them span more of the host's moods.
                 total = SLOW_LAUNCHES if rows[0].variant else LAUNCHES
                 count = total if side.kind == "gpu" and not rows[0].variant else max(-(-total // rounds), 60)
@@ -88,11 +107,8 @@ class Latency(Suite):
                     yield Step(tracer, function, rows, (source, count), 30, most_rounds=TRACED_ROUNDS)
                 else:
                     yield Step(lane, function, rows, (source, count), 30)
-            if not gpu_clock:
-                rows = blanks("", GPU_CLOCK, ["call_to_start"])
-                yield Step(
-                    lane, measure.round_trips, rows, failure=Unsupported("needs an NVIDIA card, Kepler or later")
-                )
+            if reason:
+                yield Step(lane, measure.starts, blanks("", GPU_CLOCK, ["call_to_start"]), failure=Unsupported(reason))
 
     def reproduce(
         self, case: Case, row: Measurement, options: Options, files: dict[str, bytes], recorded: Recorded
