@@ -2,11 +2,12 @@
 
 import errno
 import os
+import re
 import socket
 import threading
 import time
 from contextlib import suppress
-from pathlib import Path
+from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import Literal
 
 from msgspec import Struct
@@ -70,6 +71,21 @@ def _claim(lock: socket.socket, host: str) -> None:
         time.sleep(0.2)
 
 
+def unpack(job: Job, folder: Path) -> Job:
+    """Write the client's files under the folder, and give the job with their paths here. A drive becomes a folder."""
+    theirs = PurePosixPath if job.cwd.startswith("/") else PureWindowsPath
+
+    def here(path: str) -> Path:
+        return folder.joinpath(re.sub(r"\W", "_", theirs(path).drive), *theirs(path).parts[1:])
+
+    for path, content in job.files.items():
+        save(here(path), content)
+    here(job.cwd).mkdir(parents=True, exist_ok=True)
+    names = tuple(str(here(name)) if theirs(name).is_absolute() else name for name in job.options.names)
+    declarations = [str(here(path)) for path in job.declarations]
+    return replace(job, options=replace(job.options, names=names), declarations=declarations, cwd=str(here(job.cwd)))
+
+
 def _measure(job: Job, folder: Path) -> Reply:
     # Only now: these take a core for a second, which the job before this one must not feel.
     from harness.analysis.verdict import Rules
@@ -77,21 +93,15 @@ def _measure(job: Job, folder: Path) -> Reply:
     from harness.runner.replay import check_now
     from harness.runner.session import run_benchmarks
 
-    def here(path: str) -> Path:
-        return folder.joinpath("files", *Path(path).parts[1:])
-
-    for path, content in job.files.items():
-        save(here(path), content)
-    here(job.cwd).mkdir(parents=True, exist_ok=True)
-    os.chdir(here(job.cwd))
+    job = unpack(job, folder / "files")
+    os.chdir(job.cwd)
     if not job.baseline:
-        names = tuple(str(here(name)) if Path(name).is_absolute() else name for name in job.options.names)
-        run_benchmarks(replace(job.options, names=names), folder / "out")
+        run_benchmarks(job.options, folder / "out")
         return Reply()
     save(folder / "baseline.jsonl", job.baseline)
     for digest, content in job.recorded.items():
         save(beside(folder / "baseline.jsonl", digest), content)
-    baseline, files = read_run(folder / "baseline.jsonl"), [here(path) for path in job.declarations]
+    baseline, files = read_run(folder / "baseline.jsonl"), list(map(Path, job.declarations))
     rules = Rules(*job.thresholds)
     check_now([baseline], rules, job.budget, folder / "out", Progress(), job.options.devices, files)
     return Reply()
