@@ -45,7 +45,8 @@ async def connect(address: str) -> AsyncIterator[tuple[Client, dict[str, list[st
         raise InputError(f"{address!r} is no scheduler address; give one like tcp://HOST:8786")
     # Every failure becomes a row or one line. Dask would log it too, with a traceback.
     for name in ("distributed", "tornado", "asyncio"):
-        logging.getLogger(name).setLevel(logging.CRITICAL + 1)
+        logger = logging.getLogger(name)
+        logger.handlers, logger.propagate = [logging.NullHandler()], False  # its children have levels of their own
     warnings.filterwarnings("ignore", module="distributed")
     client = None
     try:
@@ -74,7 +75,7 @@ async def _call(client: Client, worker: str, timeout: float, function: Callable[
         raise
     except Exception as error:  # whatever was raised on the host, or on the way there
         closed = type(error).__name__ == "CommClosedError"
-        raise Lost("the connection to its Dask worker closed" if closed else _cause(error)) from None
+        raise Lost("the connection to its worker or the scheduler closed" if closed else _cause(error)) from None
 
 
 async def _choose(client: Client, workers: Sequence[str], timeout: float) -> str:
