@@ -9,6 +9,7 @@ from harness import __version__
 from harness.cli import check, diagnose, run
 from harness.cli.capture import capture
 from harness.cli.compare import compare
+from harness.cli.ending import interrupted, orderly
 from harness.cli.explain import explain
 from harness.cli.fleet import fleet
 from harness.cli.report import report
@@ -49,13 +50,21 @@ def root(context: typer.Context, version: bool = typer.Option(False, "--version"
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
+    code = 0
     try:
-        sys.exit(app(prog_name="gpu-harness", standalone_mode=False))
+        with orderly():
+            code = app(prog_name="gpu-harness", standalone_mode=False)
+        sys.exit(code)
     except InputError as error:
         message = str(error)
     except typer.TyperException as error:
         message = error.format_message()
+    except Exception as error:
+        if interrupted(error):
+            sys.exit(130)
+        raise
     from harness.report.console import err, plain
 
-    err.print(plain(f"error: {' '.join(message.splitlines())}"), soft_wrap=True)
-    sys.exit(2)
+    with orderly():
+        err.print(plain(f"error: {' '.join(message.splitlines())}"), soft_wrap=True)
+    sys.exit(code or 2)

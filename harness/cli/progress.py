@@ -1,7 +1,6 @@
 """The progress bar, on standard error."""
 
 import shlex
-import signal
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
@@ -36,7 +35,6 @@ class Bar(Progress):
 @contextmanager
 def progress_bar() -> Iterator[Bar]:
     progress = Bar()
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with progress.bar:
             yield progress

@@ -1,6 +1,5 @@
 """The terminal. Names, labels and logs come from files and drivers, so nothing in them is markup."""
 
-import os
 import re
 import textwrap
 from collections.abc import Sequence
@@ -11,16 +10,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-
-class _Console(Console):
-    def on_broken_pipe(self) -> None:
-        """The reader has seen enough, as `head` has. The exit code must still be the command's."""
-        self.quiet = True
-        os.dup2(os.open(os.devnull, os.O_WRONLY), self.file.fileno())
-
-
-out = _Console(markup=False, highlight=False, emoji=False)
-err = _Console(markup=False, highlight=False, emoji=False, stderr=True)
+out = Console(markup=False, highlight=False, emoji=False)
+err = Console(markup=False, highlight=False, emoji=False, stderr=True)
 
 
 def plain(text: object, style: str = "") -> Text:
