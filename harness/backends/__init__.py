@@ -8,6 +8,8 @@ from harness.runs.records import Api
 if TYPE_CHECKING:  # it imports NumPy, which reading the sensors does not need
     from harness.backends.protocol import Driver
 
+OLD_POCL = "this PoCL is older than the CPU"
+
 
 def driver(api: Api) -> "Driver":
     return cast("Driver", import_module(f"harness.backends.{api}"))

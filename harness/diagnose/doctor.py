@@ -20,6 +20,11 @@ from harness.tuning import trials
 from harness.worker.scratch import SCRATCH
 
 LOADER_VARIABLES = ("OCL_ICD_VENDORS", "OCL_ICD_FILENAMES", "OPENCL_VENDOR_PATH")
+REGISTER_NVIDIA = {
+    "nt": "Reinstall NVIDIA's driver.",
+    "posix": "Put the line libnvidia-opencl.so.1 in\n"
+    "  /etc/OpenCL/vendors/nvidia.icd, or install your system's nvidia-opencl-icd package.",
+}
 
 
 def anonymous(text: str) -> str:
@@ -33,43 +38,57 @@ def anonymous(text: str) -> str:
     return text
 
 
+def _driver(environment: Mapping[str, str], library: str) -> Iterator[str]:
+    if error := ask_each([(environment, survey.load_error, (library,))])[0]:
+        yield f"does not load: {error}"
+        yield "Reinstall that driver, or remove its entry."
+        return
+    if not icd.SEPARABLE:
+        yield "loads."
+        return
+    [listed] = ask_each([({**environment, **icd.alone(library)}, survey.list_sides, ("opencl",))])
+    if isinstance(listed, Failure):
+        yield f"fails when asked for its devices: {listed}"
+        yield "Update that driver, or remove its entry. The other drivers still work."
+    elif listed[0]:
+        yield f"lists {', '.join(side.name for side in listed[0])}"
+    elif listed[1]:
+        yield f"gives no device: {'; '.join(listed[1].values())}"
+    else:
+        yield "loads, but lists no device."
+        if "rusticl" in library.lower():
+            yield "Set RUSTICL_ENABLE to radeonsi for AMD, iris for Intel, nouveau for NVIDIA or llvmpipe for the CPU."
+        yield "Check that its card is present and that you may use it (on Linux, the groups video and render)."
+
+
 def _opencl(environment: Mapping[str, str], machine: Machine) -> Iterator[str]:
     yield f"  loader: {ask_each([(environment, survey.opencl_loader, ())])[0]}"
     yield from (f"  {name}={os.environ[name]}" for name in LOADER_VARIABLES if name in os.environ)
     libraries = icd.libraries()
     for library, where in libraries.items():
         yield f"  {where}: {library}"
-        if error := ask_each([(environment, survey.load_error, (library,))])[0]:
-            yield f"    does not load: {error}"
-            yield "    Reinstall that driver, or remove its entry."
-            continue
-        [listed] = ask_each([({**environment, **icd.alone(library)}, survey.list_sides, ("opencl",))])
-        if isinstance(listed, Failure):
-            yield f"    fails when asked for its devices: {listed}"
-            yield "    Update that driver, or remove its entry. The other drivers still work."
-        elif listed[0]:
-            yield f"    lists {', '.join(side.name for side in listed[0])}"
-        else:
-            yield "    loads, but lists no device."
-            yield "    Check that its card is present and that you may use it (on Linux, the groups video and render)."
-    if not libraries and os.name == "posix" and not machine.cards:
+        yield from (f"    {line}" for line in _driver(environment, library))
+    if not libraries and not machine.cards:
         yield "  No driver is registered. Install your card's OpenCL driver, or PoCL for the CPU."
-    if machine.nvidia.driver and libraries and not any("nvidia" in library.lower() for library in libraries):
-        yield "  NVIDIA's OpenCL is not registered. Put the line libnvidia-opencl.so.1 in"
-        yield "  /etc/OpenCL/vendors/nvidia.icd, or install your system's nvidia-opencl-icd package."
+    if not machine.nvidia.driver:
+        return
+    if advice.in_wsl():
+        yield f"  {advice.NO_OPENCL_IN_WSL}."
+    elif not any(re.search("(?i)nvidia|nvopencl", library) for library in libraries):
+        yield f"  NVIDIA's OpenCL is not registered. {REGISTER_NVIDIA[os.name]}"
 
 
 def _cuda(machine: Machine, installed: Mapping[str, str]) -> Iterator[str]:
     nvidia, builds = machine.nvidia, [name for name in installed if name.startswith("cupy")]
     yield f"  NVIDIA driver: {nvidia.driver or 'none found'}"
     yield f"  CuPy: {', '.join(f'{name} {installed[name]}' for name in builds) or 'not installed'}"
-    extra = advice.fitting_extra(nvidia)
     if len(builds) > 1:
         yield "  These builds overwrite each other. Uninstall them all, then install one."
     if not any("cuda" in card.sides for card in machine.cards):
-        if extra == "cuda12" and "cupy-cuda13x" in builds:
-            yield "  CUDA 13 needs driver 580 and Turing or later. Uninstall cupy-cuda13x first."
-        yield f"  No CUDA: {advice.without_cuda(nvidia.driver, max(nvidia.chips, default=0), machine.cuda_cause)}"
+        extra = advice.fitting_extra(nvidia)
+        if extra and (unfit := [build for build in builds if re.fullmatch(rf"cupy-(?!{extra})cuda\d+x", build)]):
+            yield f"  This card and driver take cupy-{extra}x. Uninstall {' and '.join(unfit)} first."
+        yield f"  No CUDA: {advice.without_cuda(nvidia.driver, advice.deciding_chip(nvidia), machine.cuda_cause)}"
 
 
 def _self_test(environment: Mapping[str, str], card: Card, side: Side) -> tuple[bool, str]:

@@ -9,6 +9,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from harness.backends import OLD_POCL
 from harness.errors import Crashed, Failure, Hung, InputError
 from harness.lanes.process import Process
 from harness.machine import advice, hardware, host, icd, survey
@@ -21,9 +22,21 @@ BUSY_PERCENT = 20
 @dataclass
 class Machine:
     cards: list[Card] = field(default_factory=list)
-    problems: list[str] = field(default_factory=list)  # of the host, and of drivers that gave no device
+    lost: list[str] = field(default_factory=list)  # why drivers gave no device
+    crowded: list[str] = field(default_factory=list)
     nvidia: survey.Nvidia = field(default_factory=lambda: survey.Nvidia("", []))
     cuda_cause: str = "CUDA does not list this card (is CUDA_VISIBLE_DEVICES set?)"
+
+    @property
+    def problems(self) -> list[str]:
+        return self.lost + self.crowded
+
+    def chosen(self, device: str | None, backend: Api | None) -> list[Card]:
+        """If the device is not there, the error tells of the drivers that gave none."""
+        try:
+            return select(self.cards, device, backend)
+        except InputError as error:
+            raise InputError(". Note: ".join([str(error), *self.lost])) from None
 
 
 def ask_each(jobs: Sequence[tuple[Mapping[str, str], Callable[..., Any], tuple[Any, ...]]]) -> list[Any]:
@@ -42,16 +55,21 @@ def ask_each(jobs: Sequence[tuple[Mapping[str, str], Callable[..., Any], tuple[A
 
 def _opencl_sides(listed: Any, environment: Mapping[str, str], problems: list[str]) -> list[Side]:
     attempts: dict[str, Any] = {"": listed}
-    if isinstance(listed, Crashed | Hung) and (libraries := list(icd.libraries())):
+    if isinstance(listed, Crashed | Hung) and icd.SEPARABLE and (libraries := list(icd.libraries())):
         jobs = [({**environment, **icd.alone(library)}, survey.list_sides, ("opencl",)) for library in libraries]
         attempts = dict(zip(libraries, ask_each(jobs), strict=True))
-    sides = []
+    sides, unusable = [], {}
     for library, answer in attempts.items():
         if isinstance(answer, Failure):
             problems.append(f"listing the OpenCL driver {library or 'devices'} failed: {answer}")
         else:
             sides += [replace(side, loader=icd.alone(library)) if library else side for side in answer[0]]
-            problems += [f"the OpenCL platform {name} gave no device: {why}" for name, why in answer[1].items()]
+            unusable |= answer[1]
+    for name, why in unusable.items():
+        if why != OLD_POCL:
+            problems.append(f"the OpenCL driver {name} gave no device: {why}")
+        elif not any(side.kind == "cpu" for side in sides):
+            problems.append(f"the CPU has no OpenCL device, as {why}; {advice.newer_pocl()}")
     return [replace(s, kind="cpu", chip="", ecc=None) if hardware.emulated(s) else s for s in distinct(sides)]
 
 
@@ -122,7 +140,7 @@ def discover(environment: Mapping[str, str]) -> Machine:
         if isinstance(cuda, Failure):
             machine.cuda_cause, cuda = str(cuda), ([], {})
         cuda_sides, unusable = cuda
-        paired = pair([*cuda_sides, *_opencl_sides(opencl, environment, machine.problems)])
+        paired = pair([*cuda_sides, *_opencl_sides(opencl, environment, machine.lost)])
         # Asked once our own listing processes have gone, so that they do not count as other work.
         states: list[Mapping[str, float]] = [{} for _ in paired]
         with suppress(Failure):
@@ -130,19 +148,18 @@ def discover(environment: Mapping[str, str]) -> Machine:
             states = [watcher.call(LISTING_SECONDS, survey.state, next(iter(c.values())).pci) for c in paired]
 
     machine.cards = [_card(index, *found) for index, found in enumerate(zip(paired, states, strict=True))]
-    crowded = host.busy()
-    machine.problems += crowded
+    machine.crowded = host.busy()
     for card in machine.cards:
-        card.warnings += crowded
+        card.warnings += machine.crowded
         side = next(iter(card.sides.values()))
         if "cuda" not in card.sides:
-            cause = unusable.get(card.pci, machine.cuda_cause)
-            card.missing["cuda"] = advice.without_cuda(side.driver, hardware.capability(side), cause)
+            driver, cause = machine.nvidia.driver or side.driver, unusable.get(card.pci, machine.cuda_cause)
+            card.missing["cuda"] = advice.without_cuda(driver, hardware.capability(side), cause)
         if "opencl" not in card.sides:
-            card.missing["opencl"] = "no OpenCL driver lists this card; `gpu-harness doctor` says why"
+            card.missing["opencl"] = advice.without_opencl()
     if machine.nvidia.chips and not any(hardware.capability(s) for c in machine.cards for s in c.sides.values()):
-        how = advice.without_cuda(machine.nvidia.driver, max(machine.nvidia.chips), machine.cuda_cause)
-        machine.problems.append(f"NVIDIA's driver has a card that neither API reaches. CUDA: {how}")
+        how = advice.without_cuda(machine.nvidia.driver, advice.deciding_chip(machine.nvidia), machine.cuda_cause)
+        machine.lost.append(f"NVIDIA's driver has a card that neither API reaches. CUDA: {how}")
     return machine
 
 

@@ -8,6 +8,7 @@ import psutil
 
 from harness.backends import driver, sensors
 from harness.errors import Unsupported
+from harness.machine import icd
 from harness.runs.records import Api, Side
 
 
@@ -24,7 +25,10 @@ def list_sides(api: Api) -> tuple[list[Side], dict[str, str]]:
         name = "CuPy" if api == "cuda" else "PyOpenCL"
         cause = " ".join(str(error.__cause__ or error).split())[:200]
         raise Unsupported(f"{name} is not installed" if absent else f"{name} does not load: {cause}") from None
-    return module.list_sides()
+    sides, unusable = module.list_sides()
+    # The loader passes over these without a word.
+    errors = {library: load_error(library) for library in icd.libraries()} if api == "opencl" else {}
+    return sides, unusable | {library: f"it does not load: {error}" for library, error in errors.items() if error}
 
 
 def nvidia() -> Nvidia:
@@ -38,12 +42,11 @@ def state(pci: str) -> dict[str, float]:
 
 
 def load_error(library: str) -> str:
-    """Why the dynamic linker refuses a driver's library, or nothing."""
+    """Why the loader cannot use a driver's library, or nothing."""
     try:
-        ctypes.CDLL(library)
+        return "" if hasattr(ctypes.CDLL(library), "clGetExtensionFunctionAddress") else "it is no OpenCL driver"
     except OSError as error:
         return str(error)
-    return ""
 
 
 def opencl_loader() -> str:
