@@ -20,13 +20,13 @@ lint: $(VENV)/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# Installs the CuPy build that fits NVIDIA's driver, if there is one, and CUPTI where it has a wheel.
+# Installs the CuPy build that fits NVIDIA's driver, if there is one. CUPTI for CUDA 12 would hold CuPy back.
 cuda: $(VENV)/.installed
 	@extra=$$($(BIN)/python -m harness.machine.advice); \
 	if [ -n "$$extra" ] && [ ! -e $(VENV)/.$$extra ]; then \
-		$(BIN)/pip uninstall -qy cupy-cuda12x cupy-cuda13x 2>/dev/null; rm -f $(VENV)/.cuda*; \
+		$(BIN)/pip uninstall -qy cupy-cuda11x cupy-cuda12x cupy-cuda13x 2>/dev/null; rm -f $(VENV)/.cuda*; \
 		$(BIN)/pip install -e ".[$$extra]" && touch $(VENV)/.$$extra || exit; \
-		$(BIN)/pip install -q -e ".[cupti$${extra#cuda}]" || echo "Going on without CUPTI."; \
+		[ $$extra != cuda13 ] || $(BIN)/pip install -q -e ".[cupti13]" || echo "Going on without CUPTI."; \
 	fi
 
 $(VENV)/.installed: pyproject.toml

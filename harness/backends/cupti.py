@@ -13,7 +13,8 @@ def start() -> None:
     try:
         from cupti import cupti
     except ImportError:
-        raise Unsupported("needs CUPTI: install the extra cupti13 or cupti12 (Linux, Turing or later)") from None
+        extras = "cupti13, or cupti12 up to Python 3.12"
+        raise Unsupported(f"needs CUPTI (Linux, Turing or later): install the extra {extras}") from None
 
     def keep(activities: list[Any]) -> None:
         _stamps.extend((a.queued, a.submitted, a.start, a.end) for a in activities)
