@@ -31,10 +31,10 @@ class Machine:
     def problems(self) -> list[str]:
         return self.lost + self.crowded
 
-    def chosen(self, device: str | None, backend: Api | None) -> list[Card]:
+    def chosen(self, devices: tuple[str, ...], backend: Api | None) -> list[Card]:
         """If the device is not there, the error tells of the drivers that gave none."""
         try:
-            return select(self.cards, device, backend)
+            return select(self.cards, devices, backend)
         except InputError as error:
             raise InputError(". Note: ".join([str(error), *self.lost])) from None
 

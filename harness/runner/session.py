@@ -17,7 +17,7 @@ from harness.files import prepare_folder
 from harness.lanes.bench import Bench, Progress, Stopwatch
 from harness.lanes.process import fresh_caches
 from harness.machine import host
-from harness.machine.discover import Machine, best_cpu, discover, select
+from harness.machine.discover import Machine, best_cpu, discover
 from harness.report.csv import write_csv
 from harness.runner.plan import Plan, check_fit, make_plan
 from harness.runner.rounds import Rounds, Task
@@ -104,7 +104,7 @@ def run_benchmarks(options: Options, out: Path, progress: Progress | None = None
     """What `gpu-harness run` does. Raises InputError; any other failure is a row of the run."""
     plan = plan or make_plan(options)
     with open_session(progress or Progress()) as session:
-        cards = select(session.machine.cards, options.devices, options.backend)
+        cards = session.machine.chosen(options.devices, options.backend)
         check_fit(plan, cards, options)
         with session.measuring(options, cards, {card.index: plan for card in cards}, out) as rounds:
             return rounds.run
