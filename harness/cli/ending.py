@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout
 from types import FrameType
-from typing import Any, TextIO
+from typing import IO, Any
 
 from harness.errors import InputError
 
@@ -14,21 +14,21 @@ from harness.errors import InputError
 class _Stream:
     """A standard stream whose failure stops no command, so that its files are still written."""
 
-    def __init__(self, stream: TextIO) -> None:
-        self.stream = stream
-        self.error: OSError | None = None
+    def __init__(self, stream: IO[Any], errors: list[OSError]) -> None:
+        self.stream, self.errors = stream, errors
 
-    def write(self, text: str) -> int:
+    def write(self, content: str | bytes) -> int:
         try:
-            self.stream.write(text)
+            self.stream.write(content)
             self.stream.flush()
         except OSError as error:
-            self.error = error
+            self.errors.append(error)
             os.dup2(os.open(os.devnull, os.O_WRONLY), self.stream.fileno())
-        return len(text)
+        return len(content)
 
     def __getattr__(self, name: str) -> Any:
-        return getattr(self.stream, name)
+        found = getattr(self.stream, name)
+        return _Stream(found, self.errors) if name == "buffer" else found
 
 
 def _interrupt(number: int, frame: FrameType | None) -> None:
@@ -46,11 +46,13 @@ def interrupted(error: BaseException | None) -> bool:
 @contextmanager
 def orderly() -> Iterator[None]:
     """SIGTERM and SIGHUP interrupt. Output that was lost is an error, unless the reader left, as `head` does."""
-    streams: list[Any] = [stream and _Stream(stream) for stream in (sys.stdout, sys.stderr)]
-    with redirect_stdout(streams[0]), redirect_stderr(streams[1]), ExitStack() as stack:
+    errors: list[OSError] = []
+    out: Any = sys.stdout and _Stream(sys.stdout, errors)
+    err: Any = sys.stderr and _Stream(sys.stderr, [])
+    with redirect_stdout(out), redirect_stderr(err), ExitStack() as stack:
         for number in (getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)):
             if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
                 stack.callback(signal.signal, number, signal.signal(number, _interrupt))
         yield
-    if (error := streams[0] and streams[0].error) and not isinstance(error, BrokenPipeError):
-        raise InputError(f"cannot write standard output: {error.strerror}")
+    if errors and not isinstance(errors[0], BrokenPipeError):
+        raise InputError(f"cannot write standard output: {errors[0].strerror}")
