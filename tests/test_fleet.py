@@ -248,6 +248,19 @@ def test_jobs_end_when_the_client_is_killed_even_under_a_frozen_worker(cli, clus
     assert until(lambda: all(map(gone, jobs))) and other.poll() is None
 
 
+@pytest.mark.slow
+def test_a_killed_scheduler_leaves_no_traceback_job_or_folder(cli, cluster, kernel):
+    cluster.add(1)
+    cluster.ready()
+    cluster.stall(1).touch()
+    client = cli.start("fleet", cluster.address, kernel, *SMALL, "--patience", 120)
+    (job,) = until(lambda: cluster.stalled(1))
+    cluster.processes[0].kill()
+    output = client.communicate()[0]
+    assert client.returncode == 1 and "scheduler" in output and "Traceback" not in output
+    until(lambda: gone(job) and not list(cluster.folder.glob("dask-scratch-space/*/gpu-harness-*")))
+
+
 def test_a_silent_port_is_refused(monkeypatch):
     monkeypatch.setattr(fleet_cluster, "CONNECT_SECONDS", 0.2)
     with socket.create_server(("127.0.0.1", 0)) as server:

@@ -44,9 +44,7 @@ async def connect(address: str) -> AsyncIterator[tuple[Client, dict[str, list[st
     if not host or not 0 < port < 2**16:
         raise InputError(f"{address!r} is no scheduler address; give one like tcp://HOST:8786")
     # Every failure becomes a row or one line. Dask would log it too, with a traceback.
-    for name in ("distributed", "tornado", "asyncio"):
-        logger = logging.getLogger(name)
-        logger.handlers, logger.propagate = [logging.NullHandler()], False  # its children have levels of their own
+    logging.disable()
     warnings.filterwarnings("ignore", module="distributed")
     client = None
     try:

@@ -71,8 +71,7 @@ def pack(cases: Iterable[Case]) -> dict[str, bytes]:
         for path in _needed([*opened, *(file for file in modules if file.startswith(str(folder.parent)))]):
             installed = any(path.is_relative_to(home) and not folder.is_relative_to(home) for home in _INSTALLED)
             # Hidden files are some library's settings.
-            shared = len(os.path.commonprefix([path.parts, folder.parts]))
-            hidden = any(part.startswith(".") for part in path.parts[shared:])
+            hidden = any(p.name.startswith(".") and not folder.is_relative_to(p) for p in (path, *path.parents))
             if not (installed or hidden or "site-packages" in path.parts):
                 files.add(path)
     if sum(path.stat().st_size for path in files) > MOST_BYTES:
