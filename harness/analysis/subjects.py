@@ -15,7 +15,7 @@ from harness.analysis.card import bare, model, same_host, vendor
 from harness.analysis.inputs import Inputs
 from harness.analysis.table import at_its_clock
 from harness.runs.figure import Figure
-from harness.runs.records import Card, Measurement
+from harness.runs.records import Card
 from harness.runs.store import Run
 
 T = TypeVar("T")
@@ -75,8 +75,7 @@ def _stored(run: Run, card: Card, figures: list[Figure]) -> Subject:
     drivers, host = "/".join(dict.fromkeys(side.driver for side in card.sides.values())), header.where
     details = [options.label, vendor(card), f"driver {drivers}", f"{options.math} math", f"card {card.index}"]
     details += [run.path.resolve().parent.name, f"host {host.lstrip('~')}"]
-    card = at_its_clock(card, run.all(Measurement))
-    return Subject(card.name, details, card, header.id, header.started, host, figures, run)
+    return Subject(card.name, details, at_its_clock(card, run), header.id, header.started, host, figures, run)
 
 
 def _foreign(figures: list[Figure]) -> Subject:

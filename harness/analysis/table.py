@@ -80,9 +80,10 @@ def find_case(cases: Iterable[Case], figure: Figure) -> Case | None:
     )
 
 
-def at_its_clock(card: Card, measurements: Iterable[Measurement]) -> Card:
+def at_its_clock(card: Card, run: Run) -> Card:
     """With its peaks at the highest clock that it had under load, where a sensor told."""
-    clock = max((m.sensors.clock_mhz or 0 for m in measurements if m.card == card.index and m.sensors), default=0)
+    readings = [m.sensors for m in run.all(Measurement) if m.card == card.index and m.sensors]
+    clock = max((reading.clock_mhz or 0 for reading in readings), default=0)
     if not (clock and card.clock_mhz):
         return card
     peaks = {name: peak * (1 if name == "memory" else clock / card.clock_mhz) for name, peak in card.peaks.items()}
@@ -94,7 +95,7 @@ def rounds_of(run: Run) -> dict[Figure, list[Measurement]]:
     groups = defaultdict(list)
     for m in run.all(Measurement):
         groups[m.card, m.backend, What(m.benchmark, m.variant, m.metric, m.library), m.size, m.method].append(m)
-    cards = {card.index: at_its_clock(card, run.all(Measurement)) for card in run.header.cards}
+    cards = {card.index: at_its_clock(card, run) for card in run.header.cards}
     power: dict[object, Power] = {(p.card, p.backend, p.benchmark, p.variant, p.size): p for p in run.all(Power)}
     found, cases = {}, defaultdict(list)
     for case in run.all(Case):
@@ -211,7 +212,7 @@ def _flags(f: Figure, rounds: list[Measurement], card: Card) -> list[str]:
         f"throttled ({', '.join(throttle)})": bool(throttle),
         RECORDED: f.recorded,
         "above peak": f.peak_share > 1 + (0 if f.peak == card.peaks.get("memory") else CLOCK_ERROR),
-        "may fit in cache" if card.cache_guessed else IN_CACHE: 0 < rounds[0].footprint <= 2 * card.cache,
+        f"{IN_CACHE} (size guessed)" if card.cache_guessed else IN_CACHE: 0 < rounds[0].footprint <= 2 * card.cache,
         "size reduced": f.wanted_size > f.size,
         "skipped in a round": bool(f.skipped),
     }

@@ -12,7 +12,7 @@ from harness.analysis.explain import listing
 from harness.analysis.explain.listing import MACHINE, PTX, Kind, Listing
 from harness.analysis.retuning import trials_of
 from harness.analysis.subjects import grouped
-from harness.analysis.table import find_case
+from harness.analysis.table import at_its_clock, find_case
 from harness.errors import InputError
 from harness.machine.hardware import capability
 from harness.machine.occupancy import occupancy
@@ -119,7 +119,7 @@ class Evidence:
 
     def ceiling(self, peak: str) -> float | None:
         """The card's theoretical peak stands in for one that the run did not measure."""
-        return self.ceilings.get(peak) or self.card.peaks.get(peak)
+        return self.ceilings.get(peak) or at_its_clock(self.card, self.run).peaks.get(peak)
 
     @property
     def shares(self) -> dict[str, float]:
