@@ -146,7 +146,7 @@ def test_matrix_units_are_right_and_one_step_less_is_not(rig, b):
     [("gfx1100", 0), ("sm_35", 0), ("sm_75", 0), ("sm_80", 4), ("sm_89", 5), ("sm_90", 6), ("sm_120", 5)],
 )
 def test_a_card_gets_the_matrix_types_that_it_has(chip, variants):
-    side = msgspec.structs.replace(OPENCL, chip=chip)
+    side = msgspec.structs.replace(OPENCL, chip=chip, features=("ptx",))
     assert sum(not limits.lacks(side, b.needs) for b in matrix.matrix) == variants
 
 

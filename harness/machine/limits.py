@@ -48,7 +48,7 @@ def most_workers(side: Side, spared_cores: int = 0) -> int:
 
 
 def lacks(side: Side, feature: str) -> str:
-    level = capability(side)
+    level = capability(side) if "ptx" in side.features else 0
     units = {"mma": level >= 80, "mma_fp8": level >= 89, "wgmma": level == 90}
     present = not feature or feature in side.features or units.get(feature)
     return "" if present else f"the device has no {FEATURES[feature]}"
