@@ -5,6 +5,7 @@ Exit codes: 0 fine; 1 a wrong result or a driver's error; 2 the driver that it w
 
 import argparse
 import ast
+import ctypes
 import json
 import math
 import shutil
@@ -85,6 +86,10 @@ class Cuda:
     def __init__(self) -> None:
         import cupy
 
+        if cupy.__version__.startswith("13."):  # it does not look for pip's NVRTC
+            wheel = Path(cupy.__file__).parents[1] / "nvidia/cuda_nvrtc"
+            for library in sorted([*wheel.glob("lib/libnvrtc*.so.*"), *wheel.glob("bin/nvrtc*.dll")]):
+                ctypes.CDLL(str(library))
         runtime = cupy.cuda.runtime
         driver = level = f"{runtime.driverGetVersion() // 1000}.{runtime.driverGetVersion() % 1000 // 10}"
         if shutil.which("nvidia-smi"):
@@ -127,13 +132,18 @@ class Cuda:
     def build(self, stage: dict[str, Any]) -> Any:
         """Not as a RawKernel, which would add options."""
         cupy, entry, source = self.cupy, stage["entry"], (HERE / f"{stage['source']}.cu").read_text("utf-8")
-        usual = cupy._core.core.assemble_cupy_compiler_options(()) if "#include" in source else ()
+        core, usual = cupy._core.core, ()
+        if "#include" in source:
+            usual = core.assemble_cupy_compiler_options(())
+            if hasattr(core, "add_cupy_include_dirs"):  # from CuPy 14.3 on
+                usual = core.add_runtime_include_dirs(core.add_cupy_include_dirs(()))
         options = (*stage["options"], *(option for option in usual if option.startswith("-I")))
         options += ("--no-cache",) if cupy.cuda.nvrtc.getVersion() >= (12, 9) else ()
+        options += ("--std=c++17",) if cupy.cuda.nvrtc.getVersion() < (12, 0) and "-std" not in str(options) else ()
         options += () if "-arch" in str(options) else (f"-arch=sm_{cupy.cuda.Device().compute_capability}",)
         program = cupy.cuda.compiler._NVRTCProgram(source, name_expressions=[entry], method="cubin")
         binary, names = program.compile((*options, "--device-as-default-execution-space"))
-        (module := cupy.cuda.Module()).load(binary)
+        (module := cupy.cuda.Module()).load(binary + b"\0")  # which CuPy strips
         kernel, shared = module.get_function(names[entry]), sum(map(local_bytes, stage["arguments"]))
         if shared > 2**15:
             cupy.cuda.driver.funcSetAttribute(kernel.ptr, 8, shared)  # its most dynamic shared memory
