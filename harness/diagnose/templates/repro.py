@@ -132,7 +132,7 @@ class Cuda:
     def build(self, stage: dict[str, Any]) -> Any:
         """Not as a RawKernel, which would add options."""
         cupy, entry, source = self.cupy, stage["entry"], (HERE / f"{stage['source']}.cu").read_text("utf-8")
-        core, usual = cupy._core.core, ()
+        core, usual = cupy._core.core, tuple[str, ...]()
         if "#include" in source:
             usual = core.assemble_cupy_compiler_options(())
             if hasattr(core, "add_cupy_include_dirs"):  # from CuPy 14.3 on
