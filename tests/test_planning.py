@@ -77,8 +77,9 @@ def test_architectures_and_peaks(chip, units, clock, architecture, fp32):
         ("580.178.04", 90, "[cuda13]"),
         ("580.178.04", 61, "[cuda12]"),
         ("535.54", 90, "[cuda12]"),
-        ("470.256", 35, "runs through OpenCL"),
-        ("470.256", 75, "driver 525 or later"),
+        ("470.256", 35, "[cuda11]"),
+        ("470.256", 30, "runs through OpenCL"),
+        ("440.33", 75, "driver 450 or later"),
     ],
 )
 def test_advice_on_cupy_is_one_line(driver, capability, said):

@@ -14,7 +14,7 @@ from cupy.cuda import compiler, nvrtc, runtime, texture
 from msgspec import msgpack
 from numpy.typing import NDArray
 
-from harness.backends import cupti, sensors
+from harness.backends import cuda11, cupti, sensors
 from harness.backends.protocol import FROM_PTX, Buffer, Compiled, Counts, Kernel, Launch, Stamps, from_ptxas
 from harness.errors import Failure, Unsupported
 from harness.files import save
@@ -40,6 +40,9 @@ LIMITS = {
 FEATURES = {"fp64": 0, "strict": 0, "ptx": 0, "fp16": 53, "dot": 61}  # from this compute capability on
 CHANNEL_KINDS = {"i": 0, "u": 1, "f": 2}
 ADDRESS_MODES = {"repeat": 0, "clamp_to_edge": 1, "none": 1, "mirrored_repeat": 2, "clamp": 3}
+
+if cupy.__version__.startswith("13."):
+    cuda11.load_libraries()
 
 
 def _version(code: int) -> str:
@@ -90,8 +93,11 @@ def list_sides() -> tuple[list[Side], dict[str, str]]:
 
 def _header_options() -> list[str]:
     """The toolkit's headers, where CuPy finds them."""
+    core = cupy._core.core
     try:
-        return [option for option in cupy._core.core.assemble_cupy_compiler_options(()) if option.startswith("-I")]
+        if hasattr(core, "add_cupy_include_dirs"):  # from CuPy 14.3 on
+            return list(core.add_runtime_include_dirs(core.add_cupy_include_dirs(())))
+        return [option for option in core.assemble_cupy_compiler_options(()) if option.startswith("-I")]
     except RuntimeError:  # none are installed, and the compiler will name the one that it misses
         return []
 
@@ -101,6 +107,8 @@ def _build(source: str, entry: str, options: Sequence[str]) -> Compiled:
     options = (*options, *(_header_options() if re.search(r"#\s*include", source) else ()))
     # NVRTC 13.0's own cache ignores --ftz, and would give a source the binary that it had under the other setting.
     options += ("--no-cache",) if nvrtc.getVersion() >= (12, 9) else ()
+    if nvrtc.getVersion() < (12, 0) and not any(option.startswith(("-std", "--std")) for option in options):
+        options += ("--std=c++17",)  # as later versions have by default
     method = "cubin"
     if not any(option.startswith("-arch") for option in options):
         arch, method = compiler._get_arch_for_options_for_nvrtc()  # PTX, for a card that is newer than NVRTC
