@@ -5,7 +5,6 @@ from functools import cache
 
 import pytest
 
-from harness.errors import Failure
 from harness.lanes.process import fresh_caches
 from harness.machine import limits
 from harness.machine.discover import discover
@@ -13,8 +12,6 @@ from harness.runs.records import Measurement, Options
 from harness.suites.kernels import measure
 from harness.tuning import search, trials
 from harness.worker.rig import Rig
-
-TOO_OLD = "this PoCL is older than the CPU"
 
 _caches = fresh_caches()
 os.environ.update(_caches.__enter__())
@@ -26,19 +23,14 @@ assert SIDES, "the tests need an OpenCL or CUDA device"
 
 @cache
 def _open(name):
-    try:
-        opened = Rig(SIDES[name], Options())
-        assert opened.timer
-    except Failure as failure:
-        if TOO_OLD in str(failure):
-            return None
-        raise
+    opened = Rig(SIDES[name], Options())
+    assert opened.timer
     return opened
 
 
 @pytest.fixture(params=SIDES)
 def rig(request):
-    opened = _open(request.param) or pytest.skip(TOO_OLD)
+    opened = _open(request.param)
     yield opened
     trials.release(opened)
 

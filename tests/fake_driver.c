@@ -49,6 +49,7 @@ cl_int clGetDeviceInfo(cl_device_id device, cl_device_info what, size_t room, vo
 {
     const char *name = getenv("FAULT_NAME");
     if (name && what == CL_DEVICE_NAME) return answer(name, strlen(name) + 1, out, written);
+    if (fault("generic") && what == CL_DEVICE_VERSION) TEXT("OpenCL 3.0 PoCL HSTR: pthread-x86_64-linux-gnu-generic");
     if (fault("noimage") && what == CL_DEVICE_IMAGE_SUPPORT) NUMBER(cl_bool, 0);
     if (fault("noext") && what == CL_DEVICE_EXTENSIONS) TEXT("cl_khr_fp64");
     if (fault("lesscap") && what == CL_DEVICE_MAX_MEM_ALLOC_SIZE) NUMBER(cl_ulong, 64 << 20);

@@ -48,7 +48,7 @@ def test_documented_commands(cli, users_files, page):
             assert typer.main.get_command(app).commands[name].make_context(name, args).params
         elif name == "doctor":
             text = cli(name, *args, code=(0, 1))
-            assert "self-test passed" in text and text.count("FAILED") == text.count("this PoCL is older than the CPU")
+            assert "self-test passed" in text and "FAILED" not in text
         else:
             quick = ["--quick"] if name == "run" else []
             # Whether a live check finds two noisy runs the same is not the manual's to promise.

@@ -93,7 +93,7 @@ def test_a_driver_that_aborts_does_not_hide_the_others(cli, fake_driver, vendors
     assert "libfake.so failed" in cli("run", "memset", "--size", "1K", *QUICK, **env)
     assert cli.rows()[0]["status"] == "ok"
     text = cli("doctor", code=(0, 1), **env)
-    assert text.count("FAILED") == text.count("this PoCL is older than the CPU")
+    assert "FAILED" not in text
     assert "fails when asked for its devices" in text and "does not load: libgone.so" in text
     assert "self-test passed" in text
 

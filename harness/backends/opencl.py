@@ -1,7 +1,9 @@
 """OpenCL through PyOpenCL, with no call newer than OpenCL 1.1."""
 
+import ctypes
 import hashlib
 import math
+import os
 import re
 import warnings
 from collections.abc import Callable, Sequence
@@ -13,12 +15,14 @@ import numpy as np
 import pyopencl as cl
 from numpy.typing import NDArray
 
+from harness.backends import OLD_POCL
 from harness.backends.protocol import Buffer, Compiled, Counts, Kernel, Launch, Stamps, from_ptxas
 from harness.errors import Failure, Unsupported
-from harness.runs.records import ImageFormat, LocalBytes, Sampler, Side
+from harness.runs.records import NVIDIA_OPENCL, ImageFormat, LocalBytes, Sampler, Side
 
 warnings.simplefilter("ignore", cl.CompilerWarning)
 CORRECTLY_ROUNDED_DIVISION = 1 << 7
+PCI_BUS_INFO_KHR, IP_VERSION_INTEL = 0x410F, 0x4250
 LIMITS = {
     "images": "image_support",
     "image width": "image2d_max_width",
@@ -39,11 +43,27 @@ def _ask(device: Any, name: str, default: Any = None) -> Any:
         return default
 
 
+def _words(device: Any, query: int, count: int) -> list[int]:
+    """The answer to a query that PyOpenCL does not know, from the loader that it links to. Empty if there is none."""
+    words, loader = (ctypes.c_uint32 * count)(), ctypes.CDLL("OpenCL" if os.name == "nt" else cl._cl.__file__)
+    error = loader.clGetDeviceInfo(ctypes.c_void_p(device.int_ptr), query, ctypes.c_size_t(4 * count), words, None)
+    return [] if error else list(words)
+
+
+def _chip(device: Any) -> str:
+    if "cl_intel_device_attribute_query" in device.extensions and (words := _words(device, IP_VERSION_INTEL, 1)):
+        [ip] = words  # older drivers have the generation in the third byte
+        return f"ip_{100 * (ip >> 22) + (ip >> 14 & 0xFF) if ip >> 22 else 100 * (ip >> 16)}"
+    return str(device.name.strip())
+
+
 def _pci(device: Any) -> str:
     if (bus := _ask(device, "pci_bus_id_nv")) is not None:
         return f"{_ask(device, 'pci_domain_id_nv', 0):04x}:{bus:02x}:{_ask(device, 'pci_slot_id_nv', 0):02x}"
     if "cl_amd_device_attribute_query" in device.extensions and (place := _ask(device, "topology_amd")):
         return f"0000:{place.bus & 0xFF:02x}:{place.device & 0xFF:02x}"
+    if "cl_khr_pci_bus_info" in device.extensions and (words := _words(device, PCI_BUS_INFO_KHR, 4)):
+        return "{:04x}:{:02x}:{:02x}".format(*words)
     return ""
 
 
@@ -64,13 +84,14 @@ def _describe(device: Any, locator: tuple[int, int]) -> Side:
     platform, extensions = device.platform, device.extensions.split()
     nvidia = "cl_nv_device_attribute_query" in extensions
     capability = device.compute_capability_major_nv * 10 + device.compute_capability_minor_nv if nvidia else 0
+    ptx = capability if platform.name == NVIDIA_OPENCL else 0  # our inline PTX is written for NVIDIA's compiler
     board = _ask(device, "board_name_amd") if "cl_amd_device_attribute_query" in extensions else None
     features = {
         "fp64": "cl_khr_fp64" in extensions,
-        "fp16": "cl_khr_fp16" in extensions or capability >= 53,
+        "fp16": "cl_khr_fp16" in extensions or ptx >= 53,
         "strict": device.single_fp_config & CORRECTLY_ROUNDED_DIVISION,
-        "ptx": capability >= 30,
-        "dot": device.version >= "OpenCL 3" and ("cl_khr_integer_dot_product" in extensions or capability >= 61),
+        "ptx": ptx >= 30,
+        "dot": device.version >= "OpenCL 3" and ("cl_khr_integer_dot_product" in extensions or ptx >= 61),
     }
     gpu = device.type & (cl.device_type.GPU | cl.device_type.ACCELERATOR)
     return Side(
@@ -92,13 +113,23 @@ def _describe(device: Any, locator: tuple[int, int]) -> Side:
         max_groups=65535 if 0 < capability < 30 else 2**31 - 1,
         address_bits=device.address_bits,
         features=tuple(name for name, present in features.items() if present),
-        chip=f"sm_{capability}" if nvidia else device.name.strip() if gpu else "",
+        chip=f"sm_{capability}" if nvidia else _chip(device) if gpu else "",
         pci=_pci(device),
         ecc=bool(device.error_correction_support) if gpu else None,
         cache=device.global_mem_cache_size,
         extensions=tuple(sorted(set(extensions))),
         capabilities={name: float(value) for name, value in _capabilities(device).items()},
     )
+
+
+def _too_old(device: Any, side: Side) -> bool:
+    """PoCL calls a CPU that its LLVM does not know "generic", and on x86 then compiles nothing."""
+    try:
+        if device.version.endswith("-generic"):
+            OpenCL(side).compile("__kernel void probe(void) {}", "probe", [])
+    except Failure as failure:
+        return str(failure) == OLD_POCL
+    return False
 
 
 def list_sides() -> tuple[list[Side], dict[str, str]]:
@@ -109,7 +140,11 @@ def list_sides() -> tuple[list[Side], dict[str, str]]:
     sides, unusable = [], {}
     for p, platform in enumerate(platforms):
         try:
-            sides += [_describe(device, (p, d)) for d, device in enumerate(platform.get_devices())]
+            for d, device in enumerate(platform.get_devices()):
+                if _too_old(device, side := _describe(device, (p, d))):
+                    unusable[platform.name] = OLD_POCL
+                else:
+                    sides.append(side)
         except cl.Error as error:
             unusable[platform.name] = str(error)
     return sides, unusable
@@ -144,7 +179,7 @@ class OpenCL:
         except cl.Error:
             self.profiled = self.plain
         self.local_memory = side.local_memory
-        self.nvidia = side.chip.startswith("sm_")
+        self.nvidia = side.platform_name == NVIDIA_OPENCL
         self.bound: dict[Any, object] = {}
         self.programs: dict[tuple[str, ...], Any] = {}
 
@@ -157,7 +192,7 @@ class OpenCL:
             with suppress(cl.Error):  # a compiler that failed to start has none
                 log = program.get_build_info(self.device, cl.program_build_info.LOG)
             if "unknown target CPU" in log:
-                raise Failure("this PoCL is older than the CPU; install a newer one, such as pocl-opencl-icd") from None
+                raise Failure(OLD_POCL) from None
             raise Failure(f"does not compile:\n{log.strip() or error}") from None
         return program
 

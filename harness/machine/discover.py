@@ -58,7 +58,7 @@ def _opencl_sides(listed: Any, environment: Mapping[str, str], problems: list[st
     if isinstance(listed, Crashed | Hung) and icd.SEPARABLE and (libraries := list(icd.libraries())):
         jobs = [({**environment, **icd.alone(library)}, survey.list_sides, ("opencl",)) for library in libraries]
         attempts = dict(zip(libraries, ask_each(jobs), strict=True))
-    sides, unusable = [], {}
+    sides, unusable = [], dict[str, str]()
     for library, answer in attempts.items():
         if isinstance(answer, Failure):
             problems.append(f"listing the OpenCL driver {library or 'devices'} failed: {answer}")
