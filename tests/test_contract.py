@@ -129,6 +129,13 @@ def test_sustained_launches_give_their_own_figure_and_the_watts(sustained):
     assert sustained(0.0011) == (pytest.approx(8000 / 0.0011 / 1e9), 50)
 
 
+def test_sustained_launches_are_sent_off_long_before_a_watchdog_would_fire(sustained, rig, monkeypatch):
+    rig.probe.settle, flushed = 1.3, [0]
+    monkeypatch.setattr(rig.device, "flush", lambda: flushed.append(trials.time.now))
+    sustained(0.001)
+    assert flushed[-1] > 1.3 and max(np.diff(flushed[1:])) < 0.06
+
+
 @pytest.mark.parametrize("takes", [0.0005, 0.002])
 def test_no_power_is_given_for_launches_that_did_other_work_than_was_timed(sustained, takes):
     with pytest.raises(Unsupported, match="did not do the timed work"):

@@ -43,6 +43,20 @@ def test_every_method_gives_a_distribution(rig):
         assert rows["fresh buffers", "submit_to_start"].method == "OpenCL events"
 
 
+def test_a_clock_that_cannot_be_tied_is_a_skipped_row_which_the_next_round_tries_again(rig, monkeypatch):
+    monkeypatch.setattr(gpuclock, "_exchanges", lambda rig: [])
+    [row] = series(rig, latency.starts, suite.blanks("", suite.GPU_CLOCK, ["call_to_start"]), 10)
+    assert row.status == "skipped" and "could not be tied" in row.reason
+
+
+def test_call_to_start_runs_from_each_call_to_its_own_stamp(rig, monkeypatch):
+    ties = iter([gpuclock.Tie(0, 1000, 40), gpuclock.Tie(10**6, 1000, 50)])
+    monkeypatch.setattr(gpuclock, "tie", lambda rig: next(ties))
+    monkeypatch.setattr(latency, "_trips", lambda *args: [(5000, 900, 4300), (7000, 900, 6500), (9000, 900, 8950)])
+    [row] = series(rig, latency.starts, suite.blanks("", suite.GPU_CLOCK, ["call_to_start"]), 3)
+    assert (row.samples, row.rejected, row.bound_us) == ([300e-9, 500e-9], 1, 0.05)
+
+
 def test_cupti_stamps_each_launch_in_order():
     side = next((side for side in SIDES.values() if side.backend == "cuda"), None)
     if not side or not find_spec("cupti"):
