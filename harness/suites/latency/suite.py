@@ -73,6 +73,9 @@ def no_gpu_clock(lane: Lane) -> str:
         pass
     except Failure as failure:
         return f"the GPU's clock could not be read through host memory: {failure}"
+    finally:
+        if lane.device.exclusive:
+            lane.stop()
     return ""
 
 
