@@ -30,7 +30,7 @@ from harness.runner.session import run_benchmarks
 from harness.runs.store import Run, read_run
 
 Where = str | PathLike[str]
-Names = int | str | Sequence[int | str]
+Names = int | Where | Sequence[int | Where] | None
 
 
 class RunOptions(TypedDict, total=False):
@@ -77,7 +77,7 @@ def _paths(function: str, paths: Sequence[object], needed: bool = True) -> list[
 
 
 def _several(given: Names) -> tuple[str, ...]:
-    return (str(given),) if isinstance(given, str | int) else tuple(map(str, given))
+    return (str(given),) if isinstance(given, str | int | PathLike) else tuple(map(str, given or ()))
 
 
 def _read(function: str, paths: Sequence[object], reference: bool = False, lean: bool = False) -> Inputs:
@@ -135,8 +135,12 @@ def check(
         value is None or (isinstance(value, int | float) and value >= 0) for value in (threshold, latency_threshold)
     ):
         raise InputError("a threshold is a percentage, such as 2.5")
+    if not isinstance(budget, int | float):
+        raise InputError("the budget is a number of seconds")
     before, *now = _paths("check", [baseline] if candidate is None else [baseline, candidate])
     rules = Rules(threshold, latency_threshold, _several(benchmark), allow_source_change)
+    if now and device:
+        warnings.warn("device chooses what a live check measures, so stored runs are judged whole", stacklevel=2)
     if now:
         result = check_stored(before, read_run(now[0]), rules, warnings.warn)
     else:
@@ -159,6 +163,8 @@ def devices() -> pd.DataFrame:
 
 
 def _runs(function: str, inputs: Inputs) -> list[Run]:
+    if others := {f.run for f in inputs.figures} - {run.header.id for run in inputs.runs}:
+        warnings.warn(f"only a run's .jsonl file has {function}, so {min(others)} is left out", stacklevel=3)
     if not inputs.runs:
         raise InputError(f"only a run's .jsonl file has {function}")
     return inputs.runs

@@ -57,7 +57,7 @@ def test_the_answer_counts_and_ranks_what_is_there(tmp_path):
     figures.append(Figure("bad", backends=["opencl"], fields={"status": "wrong", "reason": "off by one"}))
     text = flowing(invoke("show", write_run(tmp_path, figures, noise=1e-4).path))
     assert "level on 1 of 5 kernels, and 1 is too noisy to tell. CUDA wins huge by 4.1x and small by 10%." in text
-    assert "OpenCL wins other by 25%." in text and text.endswith("OpenCL is not right: it failed in bad.")
+    assert "OpenCL wins other by 25%." in text and text.endswith("OpenCL is not right: it gave wrong results in bad.")
 
 
 @settings(max_examples=6)
@@ -67,7 +67,12 @@ def test_any_run_fits_a_screen_and_keeps_its_largest_gap_and_its_failures(tmp_pa
     figures += [Figure("gap", 2000, backends=["cuda"]), Figure("gap", backends=["opencl"])]
     figures += [Figure(f"bad{n}", fields={"status": "error", "reason": f"line {n}\n" * 50}) for n in range(failing)]
     text = invoke("show", write_run(tmp_path_factory.mktemp("run"), figures, rounds=3, noise=1e-5).path)
-    assert fits(text, 70) and "wins gap by" in text and ("is not right" in text) == bool(failing)
+    assert (
+        fits(text, 70)
+        and "wins gap by" in text
+        and ("failed on OpenCL" in flowing(text)) == bool(failing)
+        and "not right" not in text
+    )
 
 
 def test_a_card_against_the_references_fits_a_screen_and_says_which_generation_wins():
@@ -78,7 +83,7 @@ def test_a_card_against_the_references_fits_a_screen_and_says_which_generation_w
     memory = [float(found[1].replace(",", "")) for line in lines[3:] if (found := re.search(r" ~([\d,.]+)", line))]
     assert len(memory) > 20 and memory == sorted(memory, reverse=True)
     assert re.search(r"Fermi +Kepler +GCN +Hopper\n.*\n +of peak .*\n +per watt", text)
-    assert "Hopper leads in memory bandwidth (" in flowing(text) and "black_scholes 16M: CUDA is 1.6" in text
+    assert "Of these, Hopper leads in memory bandwidth (" in flowing(text) and "black_scholes 16M: CUDA is 1.6" in text
 
 
 def test_a_score_is_the_geometric_mean_of_what_the_cards_share(tmp_path):
@@ -213,3 +218,43 @@ def test_several_sizes_are_each_measured(given):
 def test_doubtful_sizes_are_refused(size, cause):
     with pytest.raises(harness.InputError, match=cause):
         make_options({"size": size})
+
+
+def test_a_card_measured_one_api_at_a_time_is_one_card(tmp_path):
+    for api, value in (("cuda", 1600), ("opencl", 1000)):
+        card = make_card(apis=[api])
+        card.sides[api].platform = "NVIDIA CUDA"
+        write_run(tmp_path, [Figure(value=value)], cards=[card])
+    assert list(scores(tmp_path).index) == ["Card A"] and "CUDA is 1.60x as fast as OpenCL" in invoke(
+        "compare", tmp_path
+    )
+
+
+@pytest.mark.parametrize(
+    ("figure", "said"),
+    [
+        (Figure(value=1000.5), "None of these has a clear lead."),
+        (Figure(value=1100), "Of these, New leads in memory bandwidth (1.10x Old)."),
+        (Figure(value=9000, size=2**10, fields={"footprint": 1}), "None of these has a clear lead."),
+    ],
+)
+def test_a_generation_leads_only_by_a_real_difference(tmp_path, figure, said):
+    for name, own in (("Old", Figure()), ("New", figure)):
+        write_run(tmp_path, [own], cards=[replace(make_card(name), architecture=name, cache=2**20)], noise=1e-5)
+    assert said in flowing(invoke("compare", tmp_path))
+
+
+def test_a_card_with_no_api_in_common_is_among_the_largest_differences(tmp_path):
+    for name, api, value in (("A", "cuda", 1400), ("B", "cuda", 1000), ("C", "opencl", 200)):
+        path = write_run(tmp_path, [Figure(value=value)], cards=[make_card(name, apis=[api])], noise=1e-5).path
+    assert "A on CUDA is 7.00x as fast as C on OpenCL" in flowing(invoke("compare", tmp_path))
+    path = path.rename(tmp_path / "new.jsonl")
+    assert set(harness.scorecard(tmp_path, baseline="new.jsonl").against) == {"C"}
+
+
+def test_the_released_reference_cards_keep_their_numbers_and_columns(tmp_path):
+    invoke("compare", "--reference", "--baseline", "hawaii", "--csv", tmp_path / "wide.csv")
+    assert list(pd.read_csv(tmp_path / "wide.csv"))[7:23:3] == [
+        *("GeForce GTX 480 (Fermi) #1", "GeForce GTX 480 (Fermi) #4", "GeForce GTX 660 (Kepler) #7"),
+        *("Radeon HD 5870 (TeraScale 2)", "Radeon HD 7750 (GCN 1) #13", "Hawaii (GCN 2)"),
+    ]

@@ -264,3 +264,28 @@ def test_more_registers_or_local_memory_never_raise_occupancy(level, items, regi
         <= share
         <= 1
     )
+
+
+def test_a_card_that_throttles_after_it_was_tuned_is_not_blamed_on_tuning(tmp_path, without_nvdisasm):
+    def throttled(lines):
+        lines[0]["cards"][0]["name"] += " (LLVM 19.1, DRM 3.59)"  # as Mesa renames a card
+        for m in measurements(lines, benchmark="black_scholes", backend="opencl"):
+            m["samples"] = [2 * seconds for seconds in m["samples"]]
+            m["sensors"]["clock_mhz"] /= 2
+            m["config"] = {"WG": 128, "GRAIN": 4}
+
+    text = said(unpack(CODE, tmp_path), edited(CODE, tmp_path, throttled), "black_scholes", "--backend", "opencl")
+    assert "/s): its core clock ran at 990 MHz" in text and "Also" not in text
+
+
+def test_each_size_has_its_own_title_and_listings(tmp_path):
+    figures = [
+        Figure(variant="even", size=size, value=v, backends=[api])
+        for size in (1024, 4096)
+        for api, v in (("cuda", 9), ("opencl", 5))
+    ]
+    run = write_run(tmp_path, figures).path
+    assert "reduction even 1K" in said(run, "reduction") and "4K" not in said(run, "reduction even 1K")
+    assert "wins reduction even 1K by" in said(run, command="show") or "and reduction even 1K by" in said(
+        run, command="show"
+    )

@@ -29,7 +29,8 @@ def platform(card: Card) -> str:
 
 
 def vendor(card: Card) -> str:
-    return card.sides["opencl"].maker if "opencl" in card.sides else ""
+    """Of its drivers."""
+    return card.sides["opencl"].maker if "opencl" in card.sides else "NVIDIA" if card.sides else ""
 
 
 def picks(card: Card, device: str) -> bool:

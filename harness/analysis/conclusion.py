@@ -9,7 +9,7 @@ from harness.analysis.sides import Pair, pairs
 from harness.analysis.subjects import grouped
 from harness.errors import FAILED
 from harness.runs.figure import Figure
-from harness.runs.records import CEILINGS, NAMES, Answer, Card, Trial
+from harness.runs.records import CEILINGS, NAMES, Answer, Card, Case, Trial
 from harness.runs.store import Run
 from harness.sizes import number
 
@@ -44,7 +44,7 @@ def on_the_apis(figures: Sequence[Figure]) -> Iterator[str]:
     """Where they are level, and where each wins."""
     if not (found := kernel_pairs(figures)):
         return
-    words, sizes = Counter(pair.difference.word for pair in found), Counter(pair.first.what for pair in found)
+    words = Counter(pair.difference.word for pair in found)
     if words["rough"] and not words["same"]:
         yield f"One round cannot tell whether the APIs differ on {_counted(words['rough'], 'kernel')}."
     else:
@@ -55,7 +55,7 @@ def on_the_apis(figures: Sequence[Figure]) -> Iterator[str]:
         wins = []
         for pair in own:
             f, speed = pair.first, max(pair.difference.speed.value, 1 / pair.difference.speed.value)
-            name = f"{f.benchmark} {f.variant or (f.extent if sizes[f.what] > 1 else '')}".strip()
+            name = f.sized(f"{f.benchmark} {f.variant}".strip(), figures)
             wins.append(f"{name} by {speed - 1:.0%}" if speed < 2 else f"{name} by {speed:.1f}x")
         yield f"{'CUDA' if word == 'faster' else 'OpenCL'} wins {_some(wins)}."
 
@@ -84,27 +84,45 @@ def _latency(figures: Sequence[Figure]) -> Iterator[str]:
         yield f"{what} it is {each(own)}{RANKED.get(pairs(own)[0].difference.word, '')}."
 
 
-def _driver(run: Run, card: Card, figures: Sequence[Figure]) -> Iterator[str]:
-    own = [f for f in figures if f.backend != "cpu"]
-    trials = [t for t in run.all(Trial) if t.card == card.index and t.status in FAILED]
-    wrong = [(f.backend, f.variant if f.is_answer else f.benchmark) for f in own if f.status in FAILED and not f.known]
-    for backend, failed in grouped([*wrong, *((t.backend, t.benchmark) for t in trials)], lambda one: one[0]).items():
-        yield f"{NAMES[backend]} is not right: it failed in {_some([name for _, name in failed])}."
-    answers = [a for a in run.all(Answer) if a.card == card.index and a.status == "ok"]
-    kinds = Counter(kind for kind, _ in {(a.kind, a.variant) for a in answers})
-    known = grouped((f for f in own if f.known), lambda f: f.api)
+def _failures(run: Run, card: Card, figures: Sequence[Figure]) -> Iterator[str]:
+    """Only a wrong result of our own kernels is surely the driver's."""
+    users = {case.benchmark for case in run.all(Case) if case.path}
+    failed = [(f, f.variant if f.is_answer else f.benchmark, f.library) for f in figures if not f.known]
+    found = [
+        (f.backend, name, f.status == "wrong" and not library and f.benchmark not in users)
+        for f, name, library in failed
+        if f.status in FAILED
+    ]
+    trials = (t for t in run.all(Trial) if t.card == card.index and t.status in FAILED)
+    found += [(t.backend, t.benchmark, t.status == "wrong" and t.benchmark not in users) for t in trials]
+    for (backend, blamed), own in grouped(found, lambda one: (one[0], one[2] and one[0] != "cpu")).items():
+        api, names = NAMES[backend], _some([name for _, name, _ in own])
+        yield f"{api} is not right: it gave wrong results in {names}." if blamed else f"{names} failed on {api}."
+
+
+def _right(run: Run, card: Card, figures: Sequence[Figure]) -> Iterator[str]:
+    """Where nothing failed."""
+    answers = (a for a in run.all(Answer) if a.card == card.index and a.status == "ok")
+    tested = []
+    for kind, own in grouped(answers, lambda a: a.kind).items():
+        counts = Counter(a.backend for a in own)
+        each = " and ".join(f"{count} on {NAMES[api]}" for api, count in sorted(counts.items()))
+        tested.append(
+            _counted(max(counts.values()), kind) if len(set(counts.values())) == 1 else f"the {kind}s tried ({each})"
+        )
+    known = grouped((f for f in figures if f.known), lambda f: f.api)
     faults = "; ".join(f"{api}'s {_some([f.variant for f in alike])}" for api, alike in known.items())
-    tested = " and ".join(_counted(count, kind) for kind, count in kinds.items())
-    if wrong or trials:
-        return
-    if tested or faults:
-        right = f"The driver is right in {tested}" if tested else "The driver is right"
+    if tested:
+        right = f"The driver is right in {' and '.join(tested)}"
         yield f"{right}, but for known faults in {faults}." if faults else f"{right}."
-    elif any(f.ok for f in own):
-        yield "Every result " + ("was right or as recorded." if any(f.recorded for f in own) else "was verified.")
+    elif faults:
+        yield f"The driver has its known faults in {faults}."
+    elif any(f.ok for f in figures):
+        yield "Every result " + ("was right or as recorded." if any(f.recorded for f in figures) else "was verified.")
 
 
 def on_the_card(run: Run, card: Card, figures: Sequence[Figure]) -> list[str]:
     """Its latency, where it beats the CPU, and whether its driver is right. `figures` are the card's."""
     rivals = [f"{found.brief}." for found in break_evens(figures)]
-    return [*_reach(figures), *_latency(figures), *rivals, *_driver(run, card, figures)]
+    verdict = list(_failures(run, card, figures)) or _right(run, card, figures)
+    return [*_reach(figures), *_latency(figures), *rivals, *verdict]

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from harness.analysis.card import model
 from harness.analysis.difference import Difference, unlike, weigh
 from harness.analysis.subjects import Subject, grouped, latest
 from harness.runs.figure import IN_CACHE, UNVERIFIED, Figure, What
@@ -53,6 +54,10 @@ class Score(NamedTuple):
     stands_in: bool = False
     against: Difference = Difference("")  # the baseline's score
 
+    @property
+    def cached(self) -> bool:
+        return any(IN_CACHE in f.flags for f in self.parts)
+
 
 @dataclass(eq=False)
 class Entrant:
@@ -80,7 +85,7 @@ class Scorecard:
     entrants: list[Entrant]  # the best first, by the first column
     shared: dict[Column, list[Figure]]  # what each column's scores are over, as the baseline measured it
     baselines: dict[Column, Entrant]
-    replaced: int  # runs of which later ones left nothing
+    replaced: int  # runs with figures that another run of their card displaces
     named: Entrant | None  # the baseline that the user chose
 
 
@@ -89,7 +94,12 @@ def _entrants(subjects: Sequence[Subject]) -> list[Entrant]:
     subjects = [s for s in subjects if s.figures]
     names = list(dict.fromkeys(s.name for s in subjects))
     runs = [s for s in subjects if s.run]
-    if len(runs) > 1 and len({s.name for s in subjects if not s.published}) == 1:
+    repeated = Counter(
+        (f.backend, f.what)
+        for s in runs
+        for f in {(f.backend, f.what): f for f in s.figures if f.backend != "cpu"}.values()
+    )
+    if len({s.name for s in subjects if not s.published}) == 1 and max(repeated.values(), default=0) > 1:
         times = Counter(s.when for s in runs)
         apart = [Entrant(f"{s.name}, {s.when if times[s.when] == 1 else s.source}", [s]) for s in runs]
         return apart + _entrants([s for s in subjects if s.published])
@@ -153,15 +163,21 @@ def scorecard(subjects: Sequence[Subject], baseline: Sequence[Subject] = ()) -> 
     entrants = _entrants(subjects)
     chosen = {(s.source, s.card.index, s.name) for s in baseline}
     preferred = [e for e in entrants if any((s.source, s.card.index, s.name) in chosen for s in e.subjects)]
-    replaced = sum(bool(s.run) and not s.figures for e in entrants for s in e.subjects)
+    for entrant in (e for e in entrants if e.published):
+        if any(model(s.card.name) == model(entrant.name) for s in subjects if not s.published):
+            entrant.name += ", published"
+    counted = {(s.source, s.card.index): len(s.figures) for e in entrants for s in e.subjects}
+    replaced = sum(counted.get((s.source, s.card.index), 0) < len(s.figures) for s in subjects if s.run)
     card = Scorecard(entrants, {}, {}, replaced, next(iter(preferred), None))
     figures = {entrant: entrant.figures for entrant in entrants}
     for column in COLUMNS:
         _fill(card, column, figures)
 
-    def rank(entrant: Entrant) -> list[float]:
+    def rank(entrant: Entrant) -> list[tuple[bool, float]]:
         found = (entrant.scores.get(column) for column in card.shared)
-        return [math.inf if not s else s.figure.value if s.figure.is_time else -s.figure.value for s in found]
+        return [
+            (not s or s.cached, math.inf if not s else s.figure.value * (1 if s.figure.is_time else -1)) for s in found
+        ]
 
     card.entrants = sorted(entrants, key=rank)
     return card

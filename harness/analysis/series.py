@@ -25,16 +25,22 @@ class Series:
         return self.figures[0]
 
     @property
+    def file(self) -> str:
+        return (self.subject.run.path.name if self.subject.run else self.about.run).casefold()
+
+    @property
     def driver(self) -> str:
         """With its vendor, where that is not the card's only one."""
         maker = vendor(self.subject.card) if self.about.backend == "opencl" else ""
         return f"{maker} {self.about.driver}" if maker and f", {maker}" in self.subject.name else self.about.driver
 
     @property
-    def platform(self) -> str:
-        """Its OpenCL driver's names."""
-        card = self.subject.card
-        return f"{platform(card)} {vendor(card)}" if self.about.backend == "opencl" else ""
+    def description(self) -> str:
+        """The words that `matching` looks in."""
+        f, card = self.about, self.subject.card
+        drivers = [platform(card), vendor(card)] if f.backend == "opencl" else []
+        own = [] if f.backend == "cpu" else [self.subject.name]
+        return " ".join([self.name, f.api, f.driver, f.label, f.architecture, f.origin, *own, *drivers])
 
 
 def split(subject: Subject) -> list[Series]:
@@ -59,19 +65,16 @@ def matching(series: Sequence[Series], text: str) -> list[Series]:
     wanted = text.casefold().strip()
     if exact := [s for s in series if wanted in (str(s.number), s.name.casefold())]:
         return exact
-    described = {
-        s: " ".join(
-            [s.name, s.about.api, s.about.driver, s.about.label, s.about.architecture, s.about.origin, s.platform]
-        )
-        for s in series
-    }
+    described = {s: s.description for s in series}
     # Whole words go first, so that "A10" is not taken for "A100".
-    for pattern in (r"(?<!\w){}(?!\w)", "{}"):
+    for pattern in () if re.fullmatch(r"\d", wanted) else (r"(?<!\w){}(?!\w)", "{}"):
         words = [re.compile(pattern.format(re.escape(word)), re.IGNORECASE) for word in text.split()]
         if found := [s for s in series if all(word.search(described[s]) for word in words)]:
             return found
     file = Path(wanted)
-    if found := [s for s in series if s.about.run.casefold() in (wanted, file.name, file.stem)]:
+    if found := [s for s in series if s.subject.run and s.subject.run.path.resolve() == Path(text).resolve()]:
+        return found
+    if found := [s for s in series if {s.about.run.casefold(), s.file} & {wanted, file.name, file.stem}]:
         return found
     raise InputError(f"no card matches {text!r}; there are {listed(series)}")
 

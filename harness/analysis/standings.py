@@ -4,9 +4,8 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from harness.analysis.difference import difference
+from harness.analysis.difference import difference, weigh
 from harness.analysis.scorecard import COLUMNS, Column, Entrant, Score, Scorecard
-from harness.analysis.sides import pairs
 from harness.analysis.subjects import grouped
 from harness.errors import FAILED
 from harness.runs.figure import Figure
@@ -14,6 +13,7 @@ from harness.sizes import number
 
 ERAS = ("Fermi", "Kepler", "GCN")  # shown from the published cards, beside the user's own
 BY_GENERATION = COLUMNS[:3]
+CLEAR_LEAD = 1.5  # times: beyond what luck or another way of measuring makes
 MOST_TRIED = 8  # of the slowest cards, as the very slowest may be too noisy to count
 
 
@@ -51,22 +51,33 @@ def _main(entrant: Entrant) -> list[Figure]:
     return [f for f in entrant.figures if f.ok and f.headline and not f.yardstick and f.view != "stamps"]
 
 
+def _by_api(entrant: Entrant) -> dict[object, dict[str, Figure]]:
+    slots = grouped(_main(entrant), lambda f: (f.what, f.size, f.method))
+    return {slot: {f.backend: f for f in own} for slot, own in slots.items()}
+
+
+def _card_against_card(name: str, own: dict[str, Figure], other: str, theirs: dict[str, Figure]) -> list[Lead]:
+    """On each API that both have, or else across the APIs."""
+    if shared := [api for api in own if api in theirs]:
+        return [lead for api in shared for lead in _lead((name, own[api]), (other, theirs[api]), own[api].api)]
+    a, b = next(iter(own.values())), next(iter(theirs.values()))
+    return _lead((f"{name} on {a.api}", a), (f"{other} on {b.api}", b), "")
+
+
 def between_cards(entrants: Sequence[Entrant], baseline: Entrant | None = None) -> list[Lead]:
     """In each figure, the fastest card against the slowest that surely differs, or the baseline against either."""
-    named = [(entrant.name, f) for entrant in entrants for f in _main(entrant)]
-    # Cards that have no API in common are compared across the APIs.
-    across = not any(len({name for name, _ in own}) > 1 for own in grouped(named, lambda one: one[1].backend).values())
+    held = [(slot, entrant.name, own) for entrant in entrants for slot, own in _by_api(entrant).items()]
     leads = []
-    for own in grouped(named, lambda one: (across or one[1].backend, one[1].what, one[1].size, one[1].method)).values():
-        own.sort(key=lambda one: one[1].value, reverse=not own[0][1].is_time)
-        one = next((one for one in own if baseline and one[0] == baseline.name), own[0])
-        for other in (other for other in (own[0], *own[-MOST_TRIED:]) if other[0] != one[0]):
-            leads += _lead(one, other, "" if across else one[1].api)
+    for cards in grouped(held, lambda one: one[0]).values():
+        cards.sort(key=lambda one: min(f.value if f.is_time else -f.value for f in one[2].values()))
+        _, name, own = next((one for one in cards if baseline and one[1] == baseline.name), cards[0])
+        for _, other, theirs in (cards[0], *cards[-MOST_TRIED:]):
+            leads += _card_against_card(name, own, other, theirs) if other != name else []
     return _largest(leads)
 
 
 def between_apis(entrants: Sequence[Entrant]) -> list[Lead]:
-    both = [(e, pair.figures) for e in entrants for pair in pairs(_main(e)) if pair.cuda and pair.opencl]
+    both = [(e, list(own.values())) for e in entrants for own in _by_api(e).values() if len(own) == 2]
     return _largest(
         [lead for e, (a, b) in both for lead in _lead((a.api, a), (b.api, b), e.name if entrants[1:] else "")]
     )
@@ -88,7 +99,7 @@ def generations(card: Scorecard) -> dict[str, dict[Column, Score]]:
     shown.sort(key=lambda e: ERAS.index(family(e)) if e.published else len(ERAS))
     found = {
         name: {
-            column: max(scores, key=lambda score: score.figure.value)
+            column: max(scores, key=lambda score: (not score.cached, score.figure.value))
             for column in BY_GENERATION
             if (scores := [e.scores[column] for e in own if column in e.scores])
         }
@@ -99,12 +110,14 @@ def generations(card: Scorecard) -> dict[str, dict[Column, Score]]:
 
 
 def winners(found: dict[str, dict[Column, Score]]) -> str:
-    """Which generation leads in what, and by how much."""
+    """Which of these generations leads in what, and by how much, where their scores compare."""
     leads: dict[str, list[str]] = {}
     for column in BY_GENERATION:
-        ranked = sorted(
-            ((own[column].figure.value, name) for name, own in found.items() if column in own), reverse=True
-        )
-        for (first, name), (second, runner_up) in [ranked[:2]] if ranked[1:] else ():
-            leads.setdefault(name, []).append(f"{column.title} ({first / second:.1f}x {runner_up})")
-    return " ".join(f"{name} leads in {', '.join(own)}." for name, own in leads.items())
+        scores = [(own[column], name) for name, own in found.items() if column in own]
+        if len(scores) > 1 and not any(score.stands_in or score.cached for score, _ in scores):
+            (first, name), (second, runner_up) = sorted(scores, key=lambda one: -one[0].figure.value)[:2]
+            times = first.figure.value / second.figure.value
+            if times > CLEAR_LEAD or (not first.rough and not second.rough and weigh(first.figure, second.figure).real):
+                leads.setdefault(name, []).append(f"{column.title} ({number(times)}x {runner_up})")
+    found_leads = "; ".join(f"{name} leads in {', '.join(own)}" for name, own in leads.items())
+    return f"Of these, {found_leads}." if leads else "None of these has a clear lead."

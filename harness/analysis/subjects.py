@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from statistics import median
 from typing import TypeVar
@@ -14,6 +15,7 @@ from msgspec import structs
 from harness.analysis.card import bare, model, same_host, vendor
 from harness.analysis.inputs import Inputs
 from harness.analysis.table import at_its_clock
+from harness.importers.foreign import MODELS, REFERENCE, read_foreign
 from harness.runs.figure import Figure
 from harness.runs.records import Card
 from harness.runs.store import Run
@@ -78,11 +80,20 @@ def _stored(run: Run, card: Card, figures: list[Figure]) -> Subject:
     return Subject(card.name, details, at_its_clock(card, run), header.id, header.started, host, figures, run)
 
 
+@cache
+def _generations() -> dict[str, str]:
+    return {model(MODELS.get(f.device, f.device)): f.architecture for f in read_foreign(REFERENCE, [])}
+
+
 def _foreign(figures: list[Figure]) -> Subject:
+    if not figures[0].architecture and (known := _generations().get(model(figures[0].device))):
+        figures = [structs.replace(f, architecture=known) for f in figures]
     f = figures[0]
     details = [f.label, "", f.driver and f"driver {f.driver}", f.origin, f.run, f"card {f.card}", ""]
-    card = Card(index=f.card, name=f.device, kind="gpu", sides={})
-    return Subject(f.device, details, card, f.run, f.started, f.host, figures)
+    card = Card(
+        index=f.card, name=MODELS.get(f.device, f.device) if f.run == "reference" else f.device, kind="gpu", sides={}
+    )
+    return Subject(card.name, details, card, f.run, f.started, f.host, figures)
 
 
 def _at_odds(a: Subject, b: Subject) -> bool:
@@ -139,9 +150,12 @@ def subjects_of(inputs: Inputs) -> list[Subject]:
 def latest(subjects: Sequence[Subject]) -> list[Subject]:
     """With only the last of each figure under each name, and that name as its device.
 
-    A single round, which has no interval, does not displace an earlier figure that has one.
+    A single round, which has no interval, does not displace an earlier figure that has one, nor does a skip.
     """
-    ranked = sorted(((s.name, f) for s in subjects for f in s.figures), key=lambda named: named[1].rounds != 1)
+    ranked = sorted(
+        ((s.name, f) for s in subjects for f in s.figures),
+        key=lambda named: (named[1].status != "skipped", named[1].rounds != 1),
+    )
     kept = set({(name, f.backend, f.what, f.unit, f.size, f.method): f for name, f in ranked}.values())
     return [replace(s, figures=[structs.replace(f, device=s.name) for f in s.figures if f in kept]) for s in subjects]
 

@@ -161,7 +161,7 @@ def _outcome(f: Figure, rounds: list[Measurement]) -> Figure:
     medians = [float(own[len(own) // 2] + own[(len(own) - 1) // 2]) / 2 for own in ordered]
     values = [in_unit(seconds, m.work, m.unit) for seconds, m in zip(medians, good, strict=True)]
     limit = VERY_SLOW[f.scatter]
-    slow = [
+    slow: list[list[float]] = [
         (own[own > limit * usual] / usual).tolist() if own[-1] > limit * usual else []
         for usual, own in zip(medians, ordered, strict=True)
     ]

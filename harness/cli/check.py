@@ -57,6 +57,8 @@ def check(
         spare(path, filter(None, [baseline, candidate]))
         if not path.exists():
             prepare_folder(path.parent)
+    if candidate and device:
+        warn("--device chooses what a live check measures, so stored runs are judged whole")
     if candidate:
         result = check_stored(baseline, read_run(candidate), rules, warn)
     else:

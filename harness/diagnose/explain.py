@@ -10,6 +10,7 @@ from harness.analysis.findings import failed
 from harness.analysis.table import figures_of
 from harness.errors import InputError
 from harness.files import save
+from harness.report import console
 from harness.report.console import paragraph, say, tell
 from harness.report.listings import listings
 from harness.report.terminal.explanation import command, show_evidence, show_sentences, title
@@ -31,9 +32,8 @@ def explain_pairs(pairs: Pairs, crossover: Run | None, out: Path | None, everyth
     for gap in ranked if out else ():
         for side, config in gap.compared:
             label = side.name.removeprefix("the ").removesuffix(" run")
-            files |= listings(
-                side, config, f"{title(*gaps[gap]).removeprefix(side.figure.title)} {label}".removeprefix(" on")
-            )
+            card = f"card {side.card.index} " if len(side.run.header.cards) > 1 and "card" not in label else ""
+            files |= listings(side, config, f"{card}{side.figure.api} {label.removeprefix(side.figure.api)}")
     if out and not files:
         raise InputError("there is nothing for --out to write: these figures have no code in their runs")
 
@@ -65,5 +65,6 @@ def explain_pairs(pairs: Pairs, crossover: Run | None, out: Path | None, everyth
     else:
         unsplit = (g for g in ranked if is_open(g) and not g.crossing and g.slow.card is g.fast.card)
         for side in [gap.slow for gap in unsplit if gap.slow.figure.is_kernel and gap.slow.figure.view == "rates"][:1]:
-            tell(f"To split a gap: {command([side.run.path], side.figure, side.figures, '--measure')}")
+            line = command([side.run.path], side.figure, side.figures, "--measure", room=console.out.width - 16)
+            say(f"To split a gap: {line}")
     return int(bool(crossover and failed(crossover)))

@@ -63,9 +63,11 @@ def _launches(run: Run, f: Figure, m: Measurement) -> Iterator[tuple[Config, str
     yield from ((trial.config, f"{trial.status}: {trial.reason}") for trial in failing)
 
 
-def _listings(run: Run, f: Figure, baseline: Run | None, earlier: Sequence[Figure]) -> dict[str, bytes]:
-    sides = [Evidence("observed", run, f)]
-    sides += [Evidence("expected", baseline, old) for old in earlier if baseline and old.slot == f.slot]
+def _listings(
+    run: Run, f: Figure, kin: list[Figure], baseline: Run | None, earlier: Sequence[Figure]
+) -> dict[str, bytes]:
+    sides = [Evidence("observed", run, f, kin)]
+    sides += [Evidence("expected", baseline, old, kin) for old in earlier if baseline and old.slot == f.slot]
     disassemble([(side, side.figure.config) for side in sides])
     card = f" card {f.card}" if len(run.header.cards) > 1 else ""
     found = [listings(side, side.figure.config, f"{f.api}{card} {side.name}") for side in sides]
@@ -134,7 +136,7 @@ def write_repro(run: Run, name: str, baseline: Run | None, out: Path | None, ker
             if case.hashes != stored.hashes and not stored.sources:
                 raise InputError(f"the source of {name} has changed since this run; measure again first")
             case = replace(stored, path=case.path)
-            files |= _listings(run, f, baseline, earlier.get(card.index, []))
+            files |= _listings(run, f, list(found), baseline, earlier.get(card.index, []))
             recorded = _recorded(run, f, case, baseline, earlier.get(card.index, []))
             for config, observed in _launches(run, f, m):
                 if (

@@ -15,6 +15,7 @@ from harness.runs.figure import Figure
 from harness.runs.records import PEAKS
 
 LARGEST_FILE = 4 * 2**20
+MODELS = {"Capeverde": "Radeon HD 7750", "Hawaii": "FirePro W8100"}  # reference cards that their driver named
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # by preference. PowerShell writes the second, and Excel the third
 REFERENCE = Path(__file__).with_name("reference.csv")
 

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 import pandas as pd
 
 from harness.analysis.compare import Comparison, titles
-from harness.analysis.scorecard import COLUMNS, Scorecard
+from harness.analysis.difference import Difference
+from harness.analysis.scorecard import COLUMNS, Column, Entrant, Scorecard
 from harness.analysis.table import frame, rounds_of
 from harness.errors import InputError
 from harness.importers.outputs import NAMING
@@ -67,19 +68,30 @@ def long_table(comparison: Comparison) -> pd.DataFrame:
     return table.assign(**{name: table[name].astype("Int64").replace(0, pd.NA) for name in ("size", "wanted_size")})
 
 
+def _score_row(card: Scorecard, entrant: Entrant, column: Column) -> dict[str, object]:
+    """With no ratio where the baseline that was asked for lacks the score."""
+    score, base = entrant.scores[column], card.baselines.get(column)
+    against = score.against if base and card.named in (None, base) else Difference("")
+    return {
+        "name": entrant.name,
+        "generation": entrant.generation,
+        "score": column.name,
+        "unit": column.unit or "x",
+        "value": score.figure.value if column.unit else against.sure.value,
+        **dict(zip(("ratio", "ratio_low", "ratio_high"), against.speed, strict=True)),
+        "verdict": "baseline" if base is entrant and against.word else against.word,
+        "against": base.name if base and against.word else "",
+        "rough": score.rough,
+        "peak_share": score.figure.peak_share,
+        "per_watt": score.figure.per_watt if column.unit else math.nan,
+        "count": len(score.parts),
+        "over": "; ".join(f.title for f in score.parts),
+    }
+
+
 def score_table(card: Scorecard) -> pd.DataFrame:
     """One score a row, the best card first."""
-    rows = [
-        {"name": e.name, "generation": e.generation, "score": column.name, "unit": column.unit or "x"}
-        | {"value": score.figure.value if column.unit else score.against.sure.value}
-        | dict(zip(("ratio", "ratio_low", "ratio_high"), score.against.speed, strict=True))
-        | {"verdict": "baseline" if card.baselines.get(column) is e else score.against.word, "rough": score.rough}
-        | {"peak_share": score.figure.peak_share, "per_watt": score.figure.per_watt if column.unit else math.nan}
-        | {"count": len(score.parts), "over": "; ".join(f.title for f in score.parts)}
-        for e in card.entrants
-        for column in COLUMNS
-        if (score := e.scores.get(column))
-    ]
+    rows = [_score_row(card, e, column) for e in card.entrants for column in COLUMNS if column in e.scores]
     if not rows:
         raise InputError("the input has none of the scorecard's benchmarks")
     return pd.DataFrame(rows)

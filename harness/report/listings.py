@@ -9,7 +9,10 @@ SUFFIXES = {PTX: "ptx", MACHINE: "sass"}
 
 def listings(side: Evidence, config: str, label: str) -> dict[str, bytes]:
     """By file name: the build log, and the cleaned listings or else the driver's binaries."""
-    stem, kernels = f"{slug(side.figure.title)}.{slug(label)}", side.builds.get(config, [])
+    stem, kernels = (
+        f"{slug(side.figure.sized(side.figure.title, side.figures))}.{slug(label)}",
+        side.builds.get(config, []),
+    )
     files = {
         f"{stem}.{suffix}": found.text.encode()
         for form, suffix in SUFFIXES.items()

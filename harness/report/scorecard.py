@@ -1,10 +1,11 @@
 """A scorecard and what follows it, as plain text that the terminal, Markdown and the page all show."""
 
+import textwrap
 from typing import NamedTuple
 
 from harness.analysis import standings
 from harness.analysis.findings import listed
-from harness.analysis.scorecard import COLUMNS, Column, Entrant, Scorecard
+from harness.analysis.scorecard import COLUMNS, Column, Entrant, Score, Scorecard
 from harness.analysis.standings import BY_GENERATION, Lead
 from harness.sizes import number
 
@@ -18,16 +19,20 @@ class Table(NamedTuple):
     notes: list[str]
 
 
+def _marked(score: Score) -> str:
+    value = number(score.figure.value)
+    return f"({value})" if score.stands_in else f"~{value}" if score.rough else value
+
+
 def _cell(card: Scorecard, entrant: Entrant, column: Column) -> str:
     if not (score := entrant.scores.get(column)):
         return ""
-    value = number(score.figure.value)
-    if not column.unit and card.baselines[column] is not entrant and score.against.word in ("same", "noisy"):
-        return score.against.word
-    if not column.unit:
-        value = f"{number(score.against.sure.value)}x"
-    rough = score.rough or (not column.unit and score.against.word == "rough" and card.baselines[column] is not entrant)
-    return f"({value})" if score.stands_in else f"~{value}" if rough else value
+    if column.unit:
+        return _marked(score)
+    if card.baselines[column] is entrant:
+        return "1.00x"
+    word, speed = score.against.word, f"{number(score.against.sure.value)}x"
+    return f"~{speed}" if score.rough or word == "rough" else speed if score.against.real else word
 
 
 def _over(card: Scorecard, column: Column) -> str:
@@ -46,7 +51,9 @@ def scores(card: Scorecard) -> Table:
         for c in columns
         if card.shared[c] and (card.shared[c][0].ceiling in ("", "memory")) and c.name != "latency"
     ]
-    notes = ["Each card by its better API."]
+    notes = (
+        ["Each card by its better API."] if any(len({f.backend for f in e.figures}) > 1 for e in card.entrants) else []
+    )
     notes += [f"Geometric means of what the cards share; {'; '.join(means)}."] if means else []
     notes += (
         ["Latency is a launch's round trip, in which the host has a part."]
@@ -58,7 +65,9 @@ def scores(card: Scorecard) -> Table:
     apart = {column.name for e in card.entrants for column, score in e.scores.items() if score.stands_in}
     meanings = {"memory": "other benchmarks", "latency": "queued to start, by the driver's stamps"}
     notes += [f"() is {' or '.join(meanings[name] for name in sorted(apart))}: not comparable."] if apart else []
-    notes += [f"{card.replaced} earlier runs of these cards are left out: see --history."] if card.replaced else []
+    if card.replaced:
+        runs = f"{card.replaced} run{'s' if card.replaced > 1 else ''}"
+        notes.append(f"A card's latest figure with an interval counts, which leaves out some of {runs}: see --all.")
     return Table(
         ["card", "generation", *(f"{column.name}\n{column.unit or 'speed'}" for column in columns)], rows, notes
     )
@@ -72,7 +81,10 @@ def leads(card: Scorecard) -> list[Lead]:
 
 
 def failures(card: Scorecard) -> list[str]:
-    found = [f"{name} failed in {listed(figures)}." for name, figures in standings.failing(card.entrants).items()]
+    failing = standings.failing(card.entrants)
+    found = [
+        textwrap.shorten(f"{name} failed in {listed(own)}.", 150, placeholder=" ...") for name, own in failing.items()
+    ]
     return [
         *found[:MOST_FAILING],
         *([f"So did {len(found) - MOST_FAILING} more cards."] if found[MOST_FAILING:] else []),
@@ -85,7 +97,7 @@ def generations(card: Scorecard) -> Table:
     for column in BY_GENERATION:
         best = [own[column].figure if column in own else None for own in found.values()]
         lines = {
-            f"{column.name}, {column.unit}": [number(f.value) if f else "" for f in best],
+            f"{column.name}, {column.unit}": [_marked(own[column]) if column in own else "" for own in found.values()],
             "  of peak": [f"{f.peak_share:.0%}" if f and f.peak_share > 0 else "" for f in best],
             "  per watt": [number(f.per_watt) if f else "" for f in best],
         }
@@ -93,6 +105,6 @@ def generations(card: Scorecard) -> Table:
     rated = any(entrant.published for entrant in card.entrants)
     notes = [
         standings.winners(found),
-        *(["Published cards' peaks and watts are rated, at stock clocks."] if rated else []),
+        *(["Published cards' peaks and watts are as rated, which a faster clock can pass."] if rated else []),
     ]
     return Table(["best of each generation", *found], rows, notes)

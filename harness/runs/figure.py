@@ -1,5 +1,6 @@
 """A figure: one row of the tidy table, from a stored run or from another tool's file."""
 
+from collections.abc import Iterable
 from math import nan
 from typing import NamedTuple
 
@@ -163,6 +164,11 @@ class Figure(Struct, kw_only=True, frozen=True, eq=False, gc=False):
     def extent(self) -> str:
         """Its size in words, such as '16M' or '4096^2'."""
         return self.point or (format_size(self.size) if self.size else "")
+
+    def sized(self, name: str, among: Iterable["Figure"]) -> str:
+        """A name of it, with its size if that is lacking and others are of other sizes."""
+        lacking = self.extent not in name.split() and any(f.size != self.size and f.what == self.what for f in among)
+        return f"{name} {self.extent}" if lacking else name
 
     @property
     def title(self) -> str:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 
 from harness.analysis import retuning
+from harness.analysis.card import model
 from harness.analysis.difference import unlike, weigh
 from harness.analysis.explain.crossing import Crossing
 from harness.analysis.explain.evidence import Evidence
@@ -65,7 +66,7 @@ def spills(gap: Gap) -> str:
     """Only NVIDIA's drivers report spills. Elsewhere they are private memory, which each counts its own way."""
     slow, fast = gap.sides
     known = all(side.amount("spill_bytes") is not None for side in gap.sides)
-    if not known and (slow.figure.backend, slow.card.name) != (fast.figure.backend, fast.card.name):
+    if not known and (slow.figure.backend, model(slow.card.name)) != (fast.figure.backend, model(fast.card.name)):
         return ""
     for configs in ((None, None), gap.configs):
         resource = "spill_bytes" if known else "private_bytes"
@@ -102,33 +103,37 @@ def crossed(gap: Gap) -> str:
 
 
 def optimum(gap: Gap) -> str:
-    """A live check's retuning, or the trials of a side that was tuned anew."""
-    for old, new in (gap.sides[::-1], gap.sides):
-        if (again := retuning.retuned(new.trials, new.figure)) and retuning.recovered(old.figure, new.figure, again):
-            meaning = retuning.meaning(old.figure, new.figure, again)
-            return f"{meaning}, as tuning again gives {number(again.value)} {again.unit} with {again.config}"
-        if old.figure.backend != new.figure.backend or old.run.header.started > new.run.header.started:
-            continue
-        stale = retuning.tried(new.trials, new.figure, old.figure.config)
-        if stale and weigh(stale, old.figure).word == "slower" and retuning.recovered(old.figure, stale, new.figure):
-            return (
-                f"the optimum moved, as {old.figure.config} now gives {number(stale.value)} {stale.unit} and "
-                f"{new.figure.config} is the best"
-            )
+    """By a live check's retuning, which wins the gap back."""
+    old, new = gap.fast.figure, gap.slow.figure
+    if (again := retuning.retuned(gap.slow.trials, new)) and retuning.recovered(old, new, again):
+        found = f"{number(again.value)} {again.unit} with {again.config}"
+        return f"{retuning.meaning(old, new, again)}, as tuning again gives {found}"
+    return ""
+
+
+def moved(gap: Gap) -> str:
+    """By the trials of a later run that was tuned anew. That has won the loss back, so it is no cause of a gap."""
+    old, new = sorted(gap.sides, key=lambda side: side.run.header.started)
+    stale = retuning.tried(new.trials, new.figure, old.figure.config)
+    if old.run is new.run or old.figure.backend != new.figure.backend or not stale:
+        return ""
+    if weigh(stale, old.figure).word == "slower" and retuning.recovered(old.figure, stale, new.figure):
+        now = f"{old.figure.config} now gives {number(stale.value)} {stale.unit}"
+        return f"the optimum moved, as {now} and {new.figure.config} is the best"
     return ""
 
 
 def configuration(gap: Gap) -> str:
-    """The slower side did not get the other's configuration, in which the faster side is as slow."""
+    """Trial against trial, since a card may have slowed down after it was tuned."""
     slow, fast = gap.slow.figure, gap.fast.figure
     if slow.config == fast.config or slow.scatter != "device":
         return ""
-    if own := retuning.tried(gap.slow.trials, slow, fast.config):
-        closes = accounts_for(speed(slow, own), gap.speed)
-        return f"its own trial with {fast.config} gave {number(own.value)}, so tuning chose badly" if closes else ""
-    other = retuning.tried(gap.fast.trials, fast, slow.config)
-    if other and accounts_for(speed(other, fast), gap.speed):
-        return f"it ran with {slow.config}, with which {gap.fast.name} too gave only {number(other.value)}"
+    for side in gap.sides:
+        worse, better = (retuning.tried(side.trials, side.figure, f.config) for f in (slow, fast))
+        if worse and better:
+            found = f"it ran with {slow.config}, where {side.name}'s trials gave {number(worse.value)}"
+            closes = accounts_for(speed(worse, better), gap.speed)
+            return f"{found} against {number(better.value)} with {fast.config}" if closes else ""
     return ""
 
 
@@ -146,24 +151,28 @@ def bound(side: Evidence) -> str:
 
 
 def ceiling(gap: Gap) -> str:
+    """Both as measured, or else both as stated."""
     slow, fast = gap.sides
-    if slow.card.name == fast.card.name or not (peak := bound(slow)) or peak != bound(fast):
+    if model(slow.card.name) == model(fast.card.name) or not (peak := bound(slow)) or peak != bound(fast):
         return ""
-    lower, higher = slow.ceiling(peak), fast.ceiling(peak)
+    measured = peak in slow.ceilings and peak in fast.ceilings
+    lower, higher = ((side.ceilings if measured else side.peaks).get(peak) for side in gap.sides)
     if lower and higher and accounts_for(lower / higher, gap.speed):
         return f"both are near their card's ceiling of {CEILINGS[peak]}, and that is {1 - lower / higher:.0%} lower"
     return ""
 
 
 def clocks(gap: Gap) -> str:
+    """Of one chip. A kernel that memory bounds feels the core's clock only once that is far lower."""
     slow, fast = gap.slow.figure, gap.fast.figure
-    if gap.slow.card.name != gap.fast.card.name or slow.scatter != "device":
+    chips = {(side.card.architecture, max(s.compute_units for s in side.card.sides.values())) for side in gap.sides}
+    if len(chips) > 1 or slow.scatter != "device":
         return ""
-    for clock, lower, higher in (
-        ("core", slow.clock_mhz, fast.clock_mhz),
-        ("memory", slow.memory_mhz, fast.memory_mhz),
+    by_memory = bound(gap.fast) == "memory"
+    for clock, lower, higher, matters in (
+        ("memory", slow.memory_mhz, fast.memory_mhz, by_memory),
+        ("core", slow.clock_mhz, fast.clock_mhz, not by_memory or slow.clock_mhz * MUCH <= fast.clock_mhz),
     ):
-        matters = (bound(gap.fast) == "memory") == (clock == "memory") or not bound(gap.fast)
         if matters and 0 < lower < higher and accounts_for(lower / higher, gap.speed):
             return f"its {clock} clock ran at {lower:,.0f} MHz against {higher:,.0f}"
     return ""
@@ -190,9 +199,10 @@ def crowded(gap: Gap) -> str:
     return ""
 
 
-# The more specific go first: spills can move the optimum, and the crossover says only where to look.
-CAUSES: list[Callable[[Gap], str]] = [spills, narrowed, crossed, optimum, configuration, other_work]
-CAUSES += [ceiling, clocks, host, crowded]
+# What accounts for the gap by its numbers goes first. Spills can move the optimum, and the crossover says only where
+# to look.
+CAUSES: list[Callable[[Gap], str]] = [ceiling, clocks, spills, narrowed, crossed, optimum, configuration]
+CAUSES += [other_work, host, crowded]
 
 
 def largest_changes(slow: Counter[Kind], fast: Counter[Kind]) -> str:

@@ -117,9 +117,13 @@ class Evidence:
             found |= {"fp32": f.value, "fp64": f.value}  # of a precision that it does not declare
         return found
 
+    @cached_property
+    def peaks(self) -> dict[str, float]:
+        return at_its_clock(self.card, self.run).peaks
+
     def ceiling(self, peak: str) -> float | None:
         """The card's theoretical peak stands in for one that the run did not measure."""
-        return self.ceilings.get(peak) or at_its_clock(self.card, self.run).peaks.get(peak)
+        return self.ceilings.get(peak) or self.peaks.get(peak)
 
     @property
     def shares(self) -> dict[str, float]:

@@ -81,7 +81,8 @@ def _code(gap: Gap) -> Iterator[str]:
 def _bound(gap: Gap) -> Iterator[str]:
     side, peak = gap.fast, causes.bound(gap.fast)
     if peak:
-        ceiling = f"the card's {'ceiling' if peak in side.ceilings else 'peak'} in {CEILINGS[peak]},"
+        kinds = sorted({"ceiling" if peak in s.ceilings else "peak" for s in gap.sides})
+        ceiling = f"the card's {' or '.join(kinds)} in {CEILINGS[peak]},"
         shares = (f"{s.shares[peak]:.0%} on {s.name}" for s in gap.sides if peak in s.shares)
         yield f"Of {ceiling} the kernel reaches {' and '.join(shares)}"
     elif side.shares:
@@ -108,14 +109,16 @@ def _circumstances(gap: Gap) -> Iterator[str]:
 def sentences(gap: Gap) -> list[str]:
     opening, slow, fast = _opening(gap), gap.slow.figure, gap.fast.figure
     crossing = [gap.crossing.sentence] if gap.crossing else []
+    moved = causes.moved(gap) if difference(slow, fast).word else ""
     if is_open(gap):
-        first, *more = [cause for find in CAUSES if (cause := find(gap))] or ["no cause found"]
+        named = [cause for find in CAUSES if (cause := find(gap))]
+        unexplained = f"{moved}; for what stays lost, no cause found" if moved else "no cause found"
+        first, *more = [*named, *filter(None, [moved])] if named else [unexplained]
         found = [f"{opening}: {first}", *(f"Also, {cause}" for cause in more), *crossing]
         if slow.library and slow.library != CROSSED:
             found.append(f"The code of {slow.library} is its own, and is not in the run")
         found += [*_code(gap), *_tuning(gap), *_bound(gap), *_circumstances(gap)]
     else:
-        moved = causes.optimum(gap) if difference(slow, fast).word else ""
         tails = [note for both in ((slow, fast), (fast, slow)) for note in difference(*both).notes if "tail" in note]
         found = [f"{opening}, but {moved}" if moved else opening, *tails, *crossing]
     return [f"{text[0].upper()}{text[1:]}." for text in found]

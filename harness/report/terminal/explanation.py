@@ -26,7 +26,7 @@ AMOUNTS = {
 def command(paths: Sequence[Path], f: Figure, among: Sequence[Figure] = (), *flags: str, room: int = 1000) -> str:
     """That explains the figure. Its benchmark's name will do, if that has one title `among` the run's figures."""
     alone = {other.title for other in among if other.benchmark == f.benchmark and not other.library} == {f.title}
-    rest = shlex.join([f.benchmark if alone else f.title, *flags])
+    rest = shlex.join([f.sized(f.benchmark if alone else f.title, among), *flags])
     whole = f"gpu-harness explain {shlex.join(map(str, paths))} {rest}"
     return whole if len(whole) <= room else f"gpu-harness explain {'OLD NEW' if paths[1:] else 'RUN'} {rest}"
 
@@ -34,7 +34,7 @@ def command(paths: Sequence[Path], f: Figure, among: Sequence[Figure] = (), *fla
 def title(a: Evidence, b: Evidence) -> str:
     card = f"card {a.card.index}, " if a.card.index == b.card.index and len(a.run.header.cards) > 1 else ""
     api = f" on {a.figure.api}" if a.figure.backend == b.figure.backend else ""
-    return f"{card}{a.figure.title}{api}"
+    return f"{card}{a.figure.sized(a.figure.title, a.figures)}{api}"
 
 
 def _share(side: Evidence, peak: str) -> str:

@@ -39,11 +39,11 @@ def _weight(pair: Pair) -> tuple[bool, float, bool]:
     return _failed(pair), gap, pair.first.headline
 
 
-def _line(pair: Pair) -> list[Text]:
+def _line(pair: Pair, figures: list[Figure]) -> list[Text]:
     f = pair.first
     name = f.title if f.is_kernel else ", ".join(filter(None, [f.metric.replace("_", " "), f.variant]))
     shares = share_cell(pair).plain.split("\n")[0]
-    return [plain(name), plain(f.unit), *map(figure_cell, pair), ratio_cell(pair), plain(shares)]
+    return [plain(f.sized(name, figures)), plain(f.unit), *map(figure_cell, pair), ratio_cell(pair), plain(shares)]
 
 
 def _rivals(figures: list[Figure]) -> None:
@@ -76,9 +76,9 @@ def show_headline(figures: list[Figure], fewer: int = 0) -> None:
         for metric in DELAYS
         if (own := warm.get(metric))
     ]
-    lines = [_line(pair) for pair in rates if pair in kept]
+    lines = [_line(pair, figures) for pair in rates if pair in kept]
     for pair in delays:
-        lines.append(_line(pair))
+        lines.append(_line(pair, figures))
         lines[-1][4] = lines[-1][4] if len({f.method for f in pair.figures}) == 1 else plain("")
     if lines:
         print_table(["", "unit", ">CUDA", ">OpenCL", ">ratio", ">peak"], lines)

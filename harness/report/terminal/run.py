@@ -62,7 +62,9 @@ def _footer(run: Run, figures: list[Figure], written: bool) -> None:
         facts += [" or ".join("the kernels' own options" if m == OWN_MATH else f"{m} math" for m in sorted(modes))]
         facts += [f"medians of up to {most} processes with 95% intervals" if most > 1 else "one round: no intervals"]
     ratios = " A ratio is CUDA over OpenCL" if any(pair.difference.word for pair in pairs(figures)) else ""
-    ratios += ratios and ("; ? may be noise." if most == 1 else f"; {EXPLAINED} is real: see `explain`.")
+    ratios += ratios and (
+        "; ? may be noise." if most == 1 else f"; {EXPLAINED} is real, and `explain RUN NAME` looks for its cause."
+    )
     paragraph(f"{', '.join(filter(None, facts))}.{ratios}", "dim")
     if not run.complete:
         say("This run was interrupted. It holds what had been measured by then.", "yellow")

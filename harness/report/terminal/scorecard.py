@@ -31,7 +31,7 @@ def print_scorecard(card: Scorecard) -> None:
     if leads := text.leads(card):
         say("\nLargest real differences", "bold")
         for lead in leads:
-            out.out(textwrap.fill(flat(str(lead)), out.width, subsequent_indent="  "))
+            say(textwrap.fill(flat(str(lead)), out.width, subsequent_indent="  "))
     headings, rows, notes = text.generations(card)
     for first in range(1, len(headings), MOST_GENERATIONS):
         top, *part = ([row[0], *row[first : first + MOST_GENERATIONS]] for row in [headings, *rows])

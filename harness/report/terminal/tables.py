@@ -84,7 +84,11 @@ def _rates(found: list[Pair]) -> None:
             lines.append(
                 [
                     plain(f" {f.library}" if f.library else f.benchmark if f.is_kernel else f.metric.replace("_", " ")),
-                    plain(f.variant.replace("FLOP/byte", "F/B") or f.extent),
+                    plain(
+                        f.sized(f.variant.replace("FLOP/byte", "F/B"), (p.first for p in chosen))
+                        if f.variant
+                        else f.extent
+                    ),
                     *map(figure_cell, pair),
                     ratio_cell(pair),
                     share_cell(pair),
