@@ -149,20 +149,25 @@ def _line_up(group: dict[Series, list[Figure]]) -> list[Block]:
             block = min(free, key=lambda b: _distance(f, b.about), default=None)
             if block is None:
                 by_size[f.size].append(block := Block(f))
-            notes = [flag for flag in f.flags.split("; ") if flag]
-            if f.status == UNVERIFIED:
-                notes.append(f"unverified, from {f.origin}")
-            elif not f.ok and f.reason:
-                notes.append(f.reason)
-            if f.at_floor:
-                notes.append("or less, which cannot be measured")
-            if f.size not in (0, block.about.size):
-                notes.append(f"measured at size {format_size(f.size)}")
-            block.cells[s] = Cell(f, notes=notes)
+            block.cells[s] = Cell(f, notes=caveats(f, block.about.size))
     blocks = [block for size in sorted(by_size) for block in by_size[size]]
     for block in blocks:
         block.cells = dict(sorted(block.cells.items(), key=lambda item: item[0].number))
     return blocks
+
+
+def caveats(f: Figure, size: int) -> list[str]:
+    """Of the figure itself, among others of this size."""
+    notes = [flag for flag in f.flags.split("; ") if flag]
+    if f.status == UNVERIFIED:
+        notes.append(f"unverified, from {f.origin}")
+    elif not f.ok and f.reason:
+        notes.append(f.reason)
+    if f.at_floor:
+        notes.append("or less, which cannot be measured")
+    if f.size not in (0, size):
+        notes.append(f"measured at size {format_size(f.size)}")
+    return notes
 
 
 def _distance(f: Figure, other: Figure) -> tuple[float, bool]:

@@ -69,7 +69,7 @@ def _reach(figures: Sequence[Figure]) -> Iterator[str]:
         yield f"It reaches {_some([f'{part} in {CEILINGS[f.ceiling]}' for part, f in zip(parts, best, strict=True)])}."
 
 
-def _latency(figures: Sequence[Figure]) -> Iterator[str]:
+def on_latency(figures: Sequence[Figure]) -> Iterator[str]:
     warm = grouped(
         (f for f in figures if f.ok and f.view in ("delays", "stamps") and not f.variant), lambda f: f.metric
     )
@@ -125,4 +125,4 @@ def on_the_card(run: Run, card: Card, figures: Sequence[Figure]) -> list[str]:
     """Its latency, where it beats the CPU, and whether its driver is right. `figures` are the card's."""
     rivals = [f"{found.brief}." for found in break_evens(figures)]
     verdict = list(_failures(run, card, figures)) or _right(run, card, figures)
-    return [*_reach(figures), *_latency(figures), *rivals, *verdict]
+    return [*_reach(figures), *on_latency(figures), *rivals, *verdict]

@@ -117,7 +117,8 @@ def weigh(f: Figure, base: Figure, threshold: float = math.inf) -> Difference:
     if sure.beyond(error) and likely.beyond(floor):
         return Difference("faster" if sure.value > 1 else "slower", sure, likely)
     if rounds == 1:
-        return Difference("rough", sure, likely, ["no interval: a single measurement, so the difference may be noise"])
+        doubt = ", so the difference may be noise" if 1 / luck < sure.value < luck or sure.low > 0 else ""
+        return Difference("rough", sure, likely, [f"no interval: a single measurement{doubt}"])
     if not (1 / (1 + band) < likely.low and likely.high < 1 + band):
         return Difference("noisy", sure, likely)
     apart = likely.beyond(FLOORS[scatter])

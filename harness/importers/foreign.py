@@ -18,6 +18,10 @@ LARGEST_FILE = 4 * 2**20
 MODELS = {"Capeverde": "Radeon HD 7750", "Hawaii": "FirePro W8100"}  # reference cards that their driver named
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # by preference. PowerShell writes the second, and Excel the third
 REFERENCE = Path(__file__).with_name("reference.csv")
+PUBLICATIONS = {  # by origin
+    "published A": 'the blog post "Memory intensive microbenchmarks on GPUs via OpenCL", about 2013',
+    "published B": 'the blog post "OpenCL performance of GTX 660", about 2013',
+}
 
 
 def read_foreign(path: Path, warnings: list[str]) -> list[Figure]:
