@@ -3,18 +3,19 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Option
 
+from harness.cli import options as o
 from harness.errors import InputError
 
 
 def report(
-    files: Annotated[
-        list[Path] | None,
-        Argument(metavar="FILE", help="Runs, folders of runs, CSVs, or clpeak's or BabelStream's output."),
-    ] = None,
+    files: o.Files = None,
     out: Annotated[Path, Option(metavar="PAGE.html", help="The page to write.")] = Path("report.html"),
-    reference: Annotated[bool, Option("--reference", help="Add published Fermi, Kepler and GCN figures.")] = False,
+    baseline: o.Baseline = None,
+    device: o.Cards = None,
+    benchmark: o.Benchmarks = None,
+    reference: o.Reference = False,
     images: Annotated[Path | None, Option(metavar="DIR", help="Also save each chart here, as PNG and SVG.")] = None,
 ) -> None:
     """Write one HTML page of findings and charts, which opens offline."""
@@ -30,6 +31,6 @@ def report(
     inputs = read_inputs(files or [], reference)
     for warning in inputs.warnings:
         warn(warning)
-    charts = write_page(inputs, out, images)
+    charts = write_page(inputs, out, images, baseline, benchmark or (), device or ())
     saved = f", also saved in {images}" if images and charts else ""
     tell(f"Wrote {out} with {charts} chart{'' if charts == 1 else 's'}{saved}.")

@@ -1,198 +1,235 @@
-"""Charts with a line for each card and API: throughput, and latency."""
+"""One figure on every card and API: as bars, or as the distribution of its samples."""
 
 import math
-from collections.abc import Iterator, Sequence
-from itertools import groupby
-from typing import Any
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
-from matplotlib.ticker import FuncFormatter, MaxNLocator
+from matplotlib.ticker import MaxNLocator
+from msgspec.structs import replace
 
-from harness.analysis.compare import Block, compare, headline
+from harness.analysis.compare import Cell, caveats
+from harness.analysis.difference import difference
 from harness.analysis.subjects import Subject, grouped
-from harness.analysis.table import rounds_of
+from harness.importers.foreign import PUBLICATIONS
 from harness.report.page.chart import (
     FAINT,
-    INK,
+    MARGIN,
+    PALE,
+    ROOM,
+    WIDTH,
     Chart,
     Footnotes,
     api,
     cells,
     colour,
     conditions,
-    logarithmic,
-    short,
+    log_ticks,
+    named,
     tick,
     unit_label,
 )
-from harness.runs.figure import UNVERIFIED, Figure
-from harness.runs.records import in_unit
+from harness.report.page.lines import BASELINE, ROW, boxes, column, marks, scale, strokes, swatch
+from harness.report.page.text import fitted, short, width, write
+from harness.runs.figure import UNVERIFIED, Figure, What
+from harness.runs.records import CEILINGS, Measurement, in_unit
 from harness.sizes import number
 
-ROW = 0.175  # inches
+Samples = Mapping[Hashable, list[float]]  # in seconds
+
 STAGES = {"queued_to_submit": 0.25, "submit_to_start": 0.6, "start_to_end": 1.0}  # and their opacity
-SPREAD = {"round_trip": "Launch to completion", "call_to_start": "Launch to first instruction"}
+DELAYS = {  # in the page's order
+    "submit_to_start": "Submit to start",
+    "queued_to_start": "Queued to start",
+    "call_to_start": "Launch to first instruction",
+    "round_trip": "Launch to completion",
+    "launch_interval": "Launch interval, back to back",
+    "first_launch": "First launch",
+}
+STAMPS = "Each driver puts its stamps elsewhere, so there is no ratio."
 
 
 class Lines:
-    """Each card's name, and under it a line for each of its rows. Names get the whole width."""
+    """Each card's name, the fastest first, and under it a line for each of its figures."""
 
     def __init__(self, rows: Sequence[Figure], gap: float = 1) -> None:
-        self.rows = rows
+        def rank(own: list[Figure]) -> float:
+            return min((f.value if f.is_time else -f.value for f in own if f.value > 0), default=math.inf)
+
         self.names: list[tuple[float, str]] = []
-        self.ys: list[float] = []
-        y = 0.0
-        for name, own in groupby(rows, lambda row: row.device):
-            self.names.append((y + 0.8, name))
-            y += 1
-            for _ in own:
-                self.ys.append(y + gap / 2)
-                y += gap
-            y += 0.25
-        self.height = y
+        self.placed: list[tuple[float, Figure]] = []
+        y = 1.0
+        for own in sorted(grouped(rows, lambda f: f.device).values(), key=rank):
+            self.names.append((y + 0.5, fitted(own[0].device, ROOM, 9)))
+            own.sort(key=lambda f: f.backend)
+            self.placed += [(y + 1 + gap * (place + 0.5), f) for place, f in enumerate(own)]
+            y += 1.2 + gap * len(own)
+        self.height, self.rows = y, [f for _, f in self.placed]
+        self.columns: list[tuple[float, str, list[str]]] = []
+        self.left = MARGIN
 
-    def chart(self, heading: str, subtitle: str, table: list[dict[str, str]], draw: Any, notes: list[str]) -> Chart:
-        def framed(axes: Axes) -> None:
-            axes.set(ylim=(self.height, 0), yticks=[])
-            axes.spines.left.set_visible(False)
-            axes.grid(axis="x")
-            for y, name in self.names:
-                axes.text(0, y, short(name), transform=axes.get_yaxis_transform())
-            for backend in dict.fromkeys(row.backend for row in self.rows):
-                axes.plot([], [], "s", color=colour(backend), markersize=8, label=short(api(backend), 16))
-            draw(axes)
+    def add(self, heading: str, texts: list[str]) -> None:
+        """A column of text before the scale, unless it is empty."""
+        if any(texts):
+            self.left += max(width(text, 8.5) for text in [heading, *texts]) + 0.1
+            self.columns.append((self.left - 0.1, heading, texts))
 
-        return Chart(heading, subtitle, table, framed, notes, [self.height * ROW], left=0.15)
+    def frame(self, axes: Axes, ticks: Sequence[float], label: str) -> None:
+        scale(axes, self.height, {x: tick(x) for x in ticks}, label)
+        column(axes, MARGIN, self.names, size=9)
+        for x, heading, texts in self.columns:
+            column(axes, x, [(0.4, heading)], ha="right", color=FAINT)
+            column(axes, x, zip((y for y, _ in self.placed), texts, strict=True), ha="right")
+        for backend in sorted({f.backend for f in self.rows}):
+            swatch(axes, short(api(backend), 16), colour(backend))
 
-
-def _by_card(rows: Sequence[Figure], subjects: Sequence[Subject]) -> list[Figure]:
-    order = [subject.name for subject in subjects]
-    return sorted(rows, key=lambda row: (order.index(row.device), row.backend))
-
-
-def _boxes(axes: Axes, boxes: Sequence[tuple[float, float, float]], **style: Any) -> None:
-    """From (y, left, right). One collection draws many times faster than `barh`."""
-    corners = [[(a, y - 0.4), (b, y - 0.4), (b, y + 0.4), (a, y + 0.4)] for y, a, b in boxes]
-    axes.add_collection(PolyCollection(corners, **style))
+    def linear(self, axes: Axes, end: float, label: str) -> None:
+        axes.set_xlim(0, end)
+        ticks = MaxNLocator(4, steps=[1, 2, 2.5, 5, 10]).tick_values(0, end)
+        self.frame(axes, [x for x in ticks if x < 0.97 * end], label)
 
 
-def _linear(axes: Axes, end: float, label: str) -> None:
-    axes.set(xlim=(0, end), xlabel=label)
-    axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 2.5, 5, 10]))
-    axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: tick(value)))
+def _bars(lines: Lines, axes: Axes) -> None:
+    placed = lines.placed
+    # An interval from few rounds can be huge. It runs off the chart rather than squeeze the bars.
+    tips = [np.nanmax([f.value, np.minimum(f.high, 1.3 * f.value), f.peak, 0]) for _, f in placed]
+    peaks = {(f.device, f.peak): (y, tip) for (y, f), tip in zip(placed, tips, strict=True) if f.peak > 0}
+    across = 0.96 * WIDTH - lines.left
+    room = max((width(f"peak {number(peak)}", 7.5) + 0.03 for _, peak in peaks), default=0.05)
+    end = max(tips) / max(0.4, 1 - room / across) or 1
+    lines.linear(axes, end, unit_label(lines.rows[0]))
+    boxes(axes, [(y, 0, f.peak) for y, f in placed if f.peak > 0], facecolors=PALE)
+    for (_, peak), (y, tip) in peaks.items():
+        write(axes, tip + 0.04 * end / across, y + BASELINE, f"peak {number(peak)}", size=7.5, color=FAINT)
+    for status, style in (("ok", {}), (UNVERIFIED, {"hatch": "////", "edgecolor": "white"})):
+        if chosen := [(y, f) for y, f in placed if f.status == status]:
+            colours = [colour(f.backend) for _, f in chosen]
+            boxes(axes, [(y, 0, f.value) for y, f in chosen], 0.4, facecolors=colours, **style)
+    spans = [(f.low, y, min(f.high, 1.3 * f.value), y) for y, f in placed if f.low > 0]
+    strokes(axes, spans, linewidth=1.2, label="95% interval")
+    marks(axes, [(1.3 * f.value, y) for y, f in placed if f.high > 1.3 * f.value], ">")
 
 
-def _bars(block: Block, subjects: Sequence[Subject]) -> Chart:
-    notes = {cell.figure: cell.notes for cell in block.cells.values()}
-    rows, about = _by_card([*notes], subjects), block.about
-    lines, footnotes = Lines(rows), Footnotes()
-    labels = [(number(row.value) or row.status) + footnotes.mark(notes[row]) for row in rows]
-
-    def draw(axes: Axes) -> None:
-        placed = list(zip(lines.ys, rows, strict=True))
-        # An interval from few rounds can be huge. It runs off the chart rather than squeeze the bars.
-        tips = [np.nanmax([row.value, np.minimum(row.high, 1.3 * row.value), 0]) for row in rows]
-        end = np.nanmax([*tips, *(row.peak for row in rows)])
-        room = 1 - min(0.6, 0.02 * max(map(len, labels)) + 0.02)
-        _linear(axes, end / room or 1, unit_label(about))
-        for status, style in (("ok", {}), (UNVERIFIED, {"hatch": "////", "edgecolor": "white", "linewidth": 0})):
-            if chosen := [(y, row) for y, row in placed if row.status == status]:
-                colours = [colour(row.backend) for _, row in chosen]
-                _boxes(axes, [(y, 0, row.value) for y, row in chosen], facecolors=colours, **style)
-        if any(row.status == UNVERIFIED for row in rows):
-            axes.fill([], [], facecolor=FAINT, edgecolor="white", hatch="////", label="unverified")
-        if spans := [(y, row.low, min(row.high, 1.3 * row.value)) for y, row in placed if row.low > 0]:
-            axes.hlines(*zip(*spans, strict=True), color=INK, linewidth=1.2, label="95% interval")
-        if cut := [(1.3 * row.value, y) for y, row in placed if row.high > 1.3 * row.value]:
-            axes.plot(*zip(*cut, strict=True), ">", color=INK)
-        if peaks := [(row.peak, y) for y, row in placed if row.peak > 0]:
-            axes.plot(*zip(*peaks, strict=True), "|", color=INK, markersize=12, markeredgewidth=1.5, label="peak")
-        for (y, row), tip, label in zip(placed, tips, labels, strict=True):
-            crowded = tip < row.peak < tip + (0.02 * len(label) + 0.02) * end / room
-            axes.text((row.peak if crowded else tip) + 0.02 * end, y + 0.27, label, size=8.5)
-
-    table = [{"card": row.device} | cells(row) | {"notes": "; ".join(notes[row])} for row in rows]
-    base = next((cell.figure for cell in block.cells.values() if cell.verdict == "baseline"), None)
-    caveats = footnotes.lines
-    if base and any("baseline" in note or "against" in note for note in caveats):
-        caveats.append(f"The baseline is {base.device} on {api(base.backend)}.")
-    return lines.chart(about.title, conditions([about]), table, draw, caveats)
+def _key(f: Figure) -> Hashable:
+    return f.run, f.card, f.backend, f.what, f.size, f.method
 
 
-def bars(subjects: Sequence[Subject]) -> Iterator[tuple[Figure, Chart]]:
-    """Each main figure that no other chart shows. `subjects` are from `latest`."""
-    for block in headline(compare(subjects).blocks) if any(s.figures for s in subjects) else []:
-        elsewhere = block.about.view != "rates" or not math.isnan(block.about.x)
-        if not block.about.is_answer and any(
-            cell.figure.value > 0 and not (elsewhere and s.subject.run) for s, cell in block.cells.items()
-        ):
-            yield block.about, _bars(block, subjects)
+def samples_of(subjects: Sequence[Subject]) -> Samples:
+    found: dict[Hashable, list[float]] = {}
+    for source, run in {s.source: s.run for s in subjects if s.run}.items():
+        for m in (m for m in run.all(Measurement) if m.metric in DELAYS and m.status == "ok"):
+            what = What(m.benchmark, m.variant, m.metric, m.library)
+            found.setdefault((source, m.card, m.backend, what, m.size, m.method), []).extend(m.samples)
+    return found
 
 
-def _distribution(rows: list[Figure], taken: list[list[float]]) -> Chart:
-    about, lines = rows[0], Lines(rows, gap=1.3)
-
-    def draw(axes: Axes) -> None:
-        low, high = min(map(min, taken)) / 1.3, max(map(max, taken)) * 1.1
-        end = high * max(high / low, 3) ** 0.2
-        edges = np.geomspace(low, high, 70)
-        shapes = []
-        for y, row, values in zip(lines.ys, rows, taken, strict=True):
-            counts = np.histogram(values, edges)[0]
-            half = np.repeat(0.58 * np.sqrt(counts / counts.max()), 2)
-            xs = np.repeat(edges, 2)[1:-1]
-            shapes.append(np.column_stack([[*xs, *xs[::-1]], [*(y - half), *(y + half[::-1])]]))
-            axes.text(1, y + 0.27, number(row.value), size=8.5, ha="right", transform=axes.get_yaxis_transform())
-        axes.add_collection(PolyCollection(shapes, facecolors=[colour(row.backend) for row in rows], linewidth=0))
-        axes.plot([row.value for row in rows], lines.ys, "o", color=INK, markerfacecolor="white", label="median")
-        axes.plot([row.p99 for row in rows], lines.ys, "x", color=INK, label="99th pct.")
-        axes.set(xscale="log", xlim=(low, end), xlabel=f"{about.unit}, log scale")
-        logarithmic(axes.xaxis, low, end)
-
-    table = [
-        {"card": row.device} | cells(row) | {"p99": number(row.p99), "max": number(row.max), "n": str(row.samples)}
-        for row in rows
+def _distributions(lines: Lines, samples: Samples, axes: Axes) -> None:
+    placed = [(y, f) for y, f in lines.placed if f.value > 0]
+    taken = [
+        np.array(samples[_key(f)]) * in_unit(1, f.work, f.unit) if _key(f) in samples else [f.value] for _, f in placed
     ]
-    heading = ", ".join(filter(None, [SPREAD[about.metric], about.variant]))
-    return lines.chart(heading, f"{conditions(rows)}; every sample of every round", table, draw, [])
+    low, high = min(map(np.min, taken)) / 1.3, max(map(np.max, taken)) * 1.3
+    axes.set(xscale="log", xlim=(low, high))
+    ticks = log_ticks(low, high) if high > 5 * low else MaxNLocator(4).tick_values(low, high)
+    lines.frame(axes, [x for x in ticks if low <= x <= high], f"{unit_label(lines.rows[0])}, log scale")
+    edges, shapes = np.geomspace(low, high, 60), []
+    xs = np.repeat(edges, 2)[1:-1]
+    for (y, _), values in zip(placed, taken, strict=True):
+        counts = np.histogram(values, edges)[0]
+        half = np.repeat(0.55 * np.sqrt(counts / counts.max()), 2)
+        shapes.append(np.column_stack([np.append(xs, xs[::-1]), np.append(y - half, y + half[::-1])]))
+    axes.add_collection(PolyCollection(shapes, facecolors=[colour(f.backend) for _, f in placed], linewidth=0), False)
+    marks(axes, [(f.value, y) for y, f in placed], "o", markerfacecolor="white", label="median")
+    marks(axes, [(f.p99, y) for y, f in placed if f.p99 > 0], "x", label="99th pct.")
+
+
+def _speed(cell: Cell) -> str:
+    """As `compare` writes it."""
+    times = f"{number(cell.speed.value)}x"
+    return {"faster": times, "slower": times, "rough": f"~{times}", "baseline": "1x"}.get(cell.verdict, cell.verdict)
+
+
+def _remarks(cell: Cell, size: int, rated: bool) -> list[str]:
+    """Those of a ratio only if it is shown. That another tool's figure was measured otherwise is said once."""
+    f = cell.figure
+    notes = cell.notes if rated else caveats(f, size)
+    if f.status == UNVERIFIED:
+        source, cited = f"unverified, from {f.origin}", PUBLICATIONS.get(f.origin)
+        notes = [f"{note}: {cited}" if note == source and cited else note for note in notes]
+        notes = [note for note in notes if not note.startswith(("different method", "different origin"))]
+    return notes
+
+
+def _heading(f: Figure) -> str:
+    if f.view in ("delays", "stamps") and f.metric in DELAYS:
+        return named(DELAYS[f.metric], f.variant)
+    return f"{CEILINGS[f.ceiling].capitalize()}: {f.title}" if f.ceiling in CEILINGS else f.title
+
+
+def side_by_side(about: Figure, found: Sequence[Cell], samples: Samples) -> Chart:
+    """`about` names the chart."""
+    by_figure, footnotes = {cell.figure: cell for cell in found}, Footnotes()
+    spread = any(f.ok and _key(f) in samples for f in by_figure)
+    lines = Lines([*by_figure], 1.25 if spread else 1)
+    rated = about.view != "stamps" and any(cell.verdict not in ("", "baseline") for cell in found)
+    speeds = [_speed(by_figure[f]) if rated else "" for f in lines.rows]
+    remarks = [_remarks(by_figure[f], about.size, rated) for f in lines.rows]
+    # What holds for every line needs no letter.
+    common = [note for note in remarks[0] if all(note in own for own in remarks)]
+    lines.add(short(about.unit, 10), [number(f.value) or f.status for f in lines.rows])
+    lines.add("speed", speeds)
+    lines.add("", [short(footnotes.mark([n for n in own if n not in common]), 12) for own in remarks])
+    notes = [*(f"All: {short(note, 200)}" for note in common), *footnotes.lines]
+    notes += [STAMPS] if about.view == "stamps" and found[1:] else []
+    for base in (cell.figure for cell in found if cell.verdict == "baseline" and rated):
+        rough = "; ~ is a rough ratio" if any(cell.verdict == "rough" for cell in found) else ""
+        notes.append(f"Speed is against {short(base.device)} on {short(api(base.backend))}{rough}.")
+    table = [
+        {"card": named(f.device, api(f.backend)), "value": "", "speed": speed}
+        | cells(f)
+        | ({"p99": number(f.p99), "max": number(f.max), "samples": str(f.samples or "")} if spread else {})
+        | {"notes": "; ".join(own)}
+        for f, speed, own in zip(lines.rows, speeds, remarks, strict=True)
+    ]
+    subtitle = conditions([f for f in lines.rows if f.status != UNVERIFIED] if about.view == "stamps" else [about])
+    subtitle += "; every sample of every round" if spread else ""
+    if not spread and any(f.status == UNVERIFIED for f in lines.rows):
+        subtitle += "; hatched bars are unverified"
+    draw: Callable[[Axes], None] = (
+        (lambda a: _distributions(lines, samples, a)) if spread else (lambda a: _bars(lines, a))
+    )
+    return Chart(_heading(about), subtitle, table, draw, lines.rows, notes, [lines.height * ROW], lines.left)
+
+
+def head_to_head(f: Figure, base: Figure, samples: Samples) -> Chart:
+    found = difference(f, base)
+    cell = Cell(f, found.word, speed=found.speed, notes=[*caveats(f, base.size), *found.notes])
+    return side_by_side(base, [Cell(base, "baseline", notes=caveats(base, base.size)), cell], samples)
 
 
 def _timeline(stages: list[list[Figure]]) -> Chart:
     """`stages` has the three rows of each card and API."""
-    rows = [own[0] for own in stages]
-    lines = Lines(rows)
-    ends = np.cumsum([[0, *(row.value for row in own)] for own in stages], axis=1)
+    ends = {replace(own[0], value=sum(f.value for f in own)): np.cumsum([0, *(f.value for f in own)]) for own in stages}
+    lines = Lines([*ends])
+    lines.add("us", [number(f.value) for f in lines.rows])
 
     def draw(axes: Axes) -> None:
-        _linear(axes, ends.max() * 1.18, "us since the launch was queued")
+        lines.linear(axes, 1.05 * max(f.value for f in ends), "us since the launch was queued")
         for place, (metric, alpha) in enumerate(STAGES.items()):
-            boxes = list(zip(lines.ys, ends[:, place], ends[:, place + 1], strict=True))
-            _boxes(axes, boxes, facecolors=[colour(row.backend) for row in rows], alpha=alpha, edgecolor="white")
-            axes.plot([], [], "s", color=INK, alpha=alpha, markersize=8, mew=0, label=metric.replace("_", " "))
-        for y, end in zip(lines.ys, ends[:, -1], strict=True):
-            axes.text(end + 0.02 * ends.max(), y + 0.27, number(end), size=8.5)
+            spans = [(y, ends[f][place], ends[f][place + 1]) for y, f in lines.placed]
+            boxes(axes, spans, facecolors=[colour(f.backend) for f in lines.rows], alpha=alpha)
+            swatch(axes, metric.replace("_", " "), FAINT, alpha=alpha)
 
-    table = [{"card": row.device, "stage": row.metric} | cells(row) for own in stages for row in own]
-    heading = ", ".join(filter(None, ["Launch timeline", rows[0].variant]))
-    note = "Each driver puts its stamps elsewhere, so the APIs do not compare."
-    return lines.chart(heading, f"{conditions(rows)}; medians", table, draw, [note])
+    rows = [f for own in stages for f in own]
+    table = [{"stage": named(f.device, api(f.backend), f.metric.replace("_", " "))} | cells(f) for f in rows]
+    heading, subtitle = named("Launch timeline", rows[0].variant), f"{conditions(rows)}; medians"
+    return Chart(heading, subtitle, table, draw, rows, [STAMPS] if stages[1:] else [], [lines.height * ROW], lines.left)
 
 
-def latency(subjects: Sequence[Subject]) -> Iterator[Chart]:
-    """`subjects` are from `latest`."""
-    good = _by_card([f for s in subjects for f in s.verified if f.view in ("delays", "stamps")], subjects)
-    runs = {s.source: s.run for s in subjects if s.run and any(f.metric in SPREAD for f in s.figures)}
-    samples = {
-        (f.run, f.card, f.slot): [in_unit(t, m.work, m.unit) for m in rounds if m.status == "ok" for t in m.samples]
-        for run in runs.values()
-        for f, rounds in rounds_of(run).items()
-        if f.metric in SPREAD
-    }
-    for rows in grouped((f for f in good if f.metric in SPREAD and f.run in runs), lambda f: f.what).values():
-        yield _distribution(rows, [samples[f.run, f.card, f.slot] for f in rows])
-    for rows in grouped((f for f in good if f.metric in STAGES), lambda f: f.variant).values():
+def timelines(figures: Sequence[Figure]) -> Iterator[Chart]:
+    stamps = (f for f in figures if f.ok and f.view == "stamps" and f.metric in STAGES)
+    for rows in grouped(stamps, lambda f: f.variant).values():
         found = ({f.metric: f for f in own} for own in grouped(rows, lambda f: (f.device, f.backend, f.run)).values())
         if whole := [[own[metric] for metric in STAGES] for own in found if len(own) == len(STAGES)]:
             yield _timeline(whole)

@@ -2,21 +2,22 @@
 
 import io
 import math
-import textwrap
 import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import matplotlib as mpl
-import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.axis import Axis
 from matplotlib.figure import Figure as Canvas
-from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
+from matplotlib.lines import Line2D
+from matplotlib.ticker import LogLocator
 
+from harness import __version__
+from harness.analysis.subjects import grouped
 from harness.report.console import Letters
-from harness.runs.figure import Figure
+from harness.report.page.text import BOLDER, FONT, short, width, wrapped, write
+from harness.runs.figure import OURS, Figure
 from harness.runs.records import NAMES
 from harness.sizes import format_size, number
 
@@ -24,11 +25,13 @@ from harness.sizes import format_size, number
 # and CUDA's is larger so that it still shows where OpenCL's lies on it.
 LOOKS = {"cuda": ("#0072b2", "o", 6), "opencl": ("#e69f00", "s", 3), "cpu": ("#777777", "^", 4)}
 OTHER = ("#cc79a7", "D", 4)
-INK, FAINT = "#1b1f24", "#57606a"
-WIDTH, LINE = 4.4, 0.155  # inches
+INK, FAINT, PALE = "#1b1f24", "#57606a", "#e6e8eb"
+WIDTH, MARGIN, LINE = 4.4, 0.09, 0.155  # inches
+ROOM = WIDTH - 2 * MARGIN
+SIGNATURE = f"{OURS} report"  # in each image's metadata
 STYLE: Any = {
     "font.size": 9,
-    "font.sans-serif": ["DejaVu Sans", "Helvetica", "Arial"],
+    "font.sans-serif": [FONT, "Verdana", "Arial"],
     "text.parse_math": False,
     "text.color": INK,
     "svg.fonttype": "none",
@@ -37,26 +40,32 @@ STYLE: Any = {
     "axes.spines.right": False,
     "axes.edgecolor": FAINT,
     "axes.axisbelow": True,
+    "axes.titley": 1,  # or else every tick is laid out to make way for a title
     "axes.formatter.useoffset": False,
-    "grid.color": "#e6e8eb",
+    "grid.color": PALE,
     "xtick.labelsize": 8.5,
     "ytick.labelsize": 8.5,
     "lines.markersize": 4,
-    "legend.fontsize": 8.5,
 }
 
 
-@dataclass
+@dataclass(eq=False)
 class Chart:
-    """`draw` gets an Axes for each panel. Without it, there is only the table."""
+    """`draw` gets an Axes for each panel. Without it, there is only the table, whose first column names the row."""
 
     title: str
     subtitle: str
     table: list[dict[str, str]]
     draw: Callable[..., None] | None
+    figures: Sequence[Figure]  # that it shows
     notes: list[str] = field(default_factory=list)
     panels: Sequence[float] = (2.3,)  # their heights in inches
     left: float = 0.85  # room for the vertical axis
+
+
+def identity(f: Figure) -> Hashable:
+    """The same for a figure and its copy under the card's fuller name."""
+    return f.run, f.card, f.slot, f.method
 
 
 class Footnotes(Letters):
@@ -67,7 +76,7 @@ class Footnotes(Letters):
 
     @property
     def lines(self) -> list[str]:
-        return [f"[{letter}] {short(note, 130)}" for note, letter in self.items()]
+        return [f"[{letter}] {short(note, 200)}" for note, letter in self.items()]
 
 
 def colour(backend: str) -> str:
@@ -81,12 +90,6 @@ def api(backend: str) -> str:
 def look(backend: str) -> dict[str, Any]:
     style = zip(("color", "marker", "markersize"), LOOKS.get(backend, OTHER), strict=True)
     return dict(style, label=short(api(backend), 16))
-
-
-def short(text: str, most: int = 56) -> str:
-    """One line that XML can hold. The middle goes, as names differ at their ends."""
-    text = "".join(c if c.isprintable() else "\ufffd" for c in " ".join(text.split()))
-    return text if len(text) <= most else f"{text[: most // 2]}…{text[-(most // 2 - 1) :]}"
 
 
 def conditions(rows: Sequence[Figure], sized: bool = True) -> str:
@@ -108,13 +111,17 @@ def unit_label(row: Figure) -> str:
     return f"{row.unit}, lower is better" if row.is_time else row.unit
 
 
+def named(*parts: str) -> str:
+    return ", ".join(filter(None, parts))
+
+
 def cells(row: Figure) -> dict[str, str]:
-    """For the table behind a chart."""
+    """For the table behind a chart. The value comes first, so that it stands beside the row's name."""
     return {
-        "API": api(row.backend),
         "value": f"{number(row.value)} {row.unit}" if row.value > 0 else row.status,
         "95% interval": "" if math.isnan(row.low) else f"{number(row.low)} to {number(row.high)}",
         "of peak": "" if math.isnan(row.peak_share) else f"{row.peak_share:.0%}",
+        "driver": row.driver,
         "size": format_size(row.size) if row.size else "",
         "method": row.method,
         "math": row.math,
@@ -127,58 +134,84 @@ def tick(value: float) -> str:
     return f"{value:,.0f}" if value >= 1000 else f"{value:g}"
 
 
-def logarithmic(axis: Axis, low: float, high: float) -> None:
-    """Plain numbers, and enough of them on an axis that spans little."""
+def log_ticks(low: float, high: float) -> list[float]:
+    """Enough of them on an axis that spans little."""
     steps = (1,) if high > 300 * low else (1, 3) if high > 30 * low else (1, 2, 5)
-    axis.set_major_locator(LogLocator(subs=steps, numticks=7 if len(steps) == 1 else 20))
-    axis.set_minor_locator(NullLocator())
-    axis.set_major_formatter(FuncFormatter(lambda value, _: tick(value)))
+    found = LogLocator(subs=steps, numticks=7 if len(steps) == 1 else 20).tick_values(low, high)
+    return [value for value in found if low <= value <= high]
 
 
-def _wrapped(texts: Iterable[str], width: int) -> list[str]:
-    return [line for text in texts for line in textwrap.wrap(short(text, 5 * width), width)]
+def _provenance(figures: Sequence[Figure]) -> str:
+    """Who measured, when, and under which drivers. A published card's driver is left to the table."""
+    ours = [f for f in figures if f.origin == OURS]
+    days = sorted({f.started[:10] for f in ours if f.started})
+    when = f" on {days[0]}" if len(days) == 1 else f" from {days[0]} to {days[-1]}" if days else ""
+    if others := list(dict.fromkeys(short(f.origin) for f in figures if f.origin not in (OURS, ""))):
+        when += f"{', and' if ours else ''} by {', '.join(others)}"
+    parts = [f"Measured{f' by {OURS}' if ours else ''}{when}."] if ours or others else []
+    drivers = grouped((f for f in figures if f.driver and f.run != "reference"), lambda f: f.driver)
+    several = len({f.device for f in figures if f.backend != "cpu"}) > 1
+    for driver, own in drivers.items():
+        users = list(dict.fromkeys(short(f.device) if several else api(f.backend) for f in own))
+        parts.append(f"Driver {short(driver)}" + (f": {'; '.join(users)}." if len(drivers) > 1 else "."))
+    return " ".join([*parts, f"Drawn by {OURS} {__version__}."])
 
 
-def _columns(labels: Sequence[str]) -> int:
-    """The most that a legend has room for. It fills one column after the other."""
-    for count in range(len(labels), 1, -1):
-        if sum(7 + max(column) for column in np.array_split(list(map(len, labels)), count)) <= 68:
-            return count
-    return 1
+def _legend(keys: dict[str, Any]) -> Iterable[tuple[float, int, str]]:
+    """Where each key starts, in inches and lines."""
+    x, line = 0.0, 0
+    for label, handle in keys.items():
+        long = _sample(handle) + 0.05 + width(label, 8.5)
+        if x + long > ROOM:
+            x, line = 0, line + 1
+        yield MARGIN + x, line, label
+        x += long + 0.14
+
+
+def _sample(handle: Line2D) -> float:
+    return 0.12 if handle.get_linestyle() == "None" else 0.26
 
 
 def _figure(chart: Chart) -> Canvas:
     """Laid out by arithmetic: Matplotlib's layout engines would draw each chart twice."""
     assert chart.draw
-    title, subtitle = _wrapped([short(chart.title, 130)], 47), _wrapped([chart.subtitle], 66)
-    notes = _wrapped(chart.notes, 70)
+    title = list(wrapped(short(chart.title, 130), ROOM / BOLDER, 10.5))
+    subtitle = list(wrapped(short(chart.subtitle, 330), ROOM, 8.5))
+    notes = [line for note in (*chart.notes, _provenance(chart.figures)) for line in wrapped(note, ROOM, 7.5)]
     figure = Canvas()
     # Offsets are in inches from the top, as the height depends on the legend, which depends on the drawing.
     panels: list[Axes] = [figure.add_axes((0, 0, 1, 1)) for _ in chart.panels]
     chart.draw(*panels)
-    keys = {label: handle for axes in panels for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)}
-    columns = _columns(list(keys))
+    keys: dict[str, Any] = {
+        label: handle for axes in panels for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)
+    }
+    places = list(_legend(keys))
     heading = 0.08 + 0.19 * len(title)
-    legend = heading + LINE * len(subtitle) + 0.04
-    top = legend + 0.18 * math.ceil(len(keys) / columns) + 0.1
+    legend = heading + LINE * len(subtitle) + 0.06
+    top = legend + 0.18 * len({line for _, line, _ in places}) + 0.08
     bottom = top + sum(chart.panels) + 0.15 * (len(panels) - 1) + 0.5
-    height = bottom + 0.135 * len(notes) + 0.06
+    height = bottom + 0.13 * len(notes) + 0.06
     figure.set_size_inches(WIDTH, height)
     for axes, tall in zip(panels, chart.panels, strict=True):
         axes.set_position((chart.left / WIDTH, 1 - (top + tall) / height, 0.96 - chart.left / WIDTH, tall / height))
+        axes.xaxis.set_label_coords(0.5, -0.26 / tall)
+        axes.yaxis.set_label_coords((0.22 - chart.left) / (0.96 * WIDTH - chart.left), 0.5)
         top += tall + 0.15
 
-    def write(lines: list[str], offset: float, step: float, **style: Any) -> None:
+    def paragraph(lines: list[str], offset: float, step: float, **style: Any) -> None:
         for place, line in enumerate(lines, 1):
-            figure.text(0.02, 1 - (offset + step * (place - 0.25)) / height, line, **style)
+            write(figure, MARGIN / WIDTH, 1 - (offset + step * (place - 0.25)) / height, line, **style)
 
-    write(title, 0.06, 0.19, size=10.5, weight="bold")
-    write(subtitle, heading, LINE, size=8.5, color=FAINT)
-    write(notes, bottom, 0.135, size=8, color=FAINT)
-    if keys:
-        spacing: Any = {"borderpad": 0, "borderaxespad": 0, "labelspacing": 0.35, "columnspacing": 1.2}
-        where: Any = {"loc": "upper left", "bbox_to_anchor": (0.02, 1 - legend / height)}
-        figure.legend(keys.values(), keys, ncols=columns, frameon=False, handletextpad=0.4, **where, **spacing)
+    paragraph(title, 0.06, 0.19, size=10.5, weight="bold")
+    paragraph(subtitle, heading, LINE, size=8.5, color=FAINT)
+    paragraph(notes, bottom, 0.13, size=7.5, color=FAINT)
+    for x, line, label in places:
+        long, y = _sample(keys[label]), 1 - (legend + 0.18 * line + 0.09) / height
+        sample = Line2D([(x + share * long) / WIDTH for share in (0, 0.5, 1)], [y] * 3, markevery=[1])
+        sample.update_from(keys[label])
+        sample.set(transform=figure.transFigure, clip_on=False)
+        figure.add_artist(sample)
+        write(figure, (x + long + 0.05) / WIDTH, y - 0.04 / height, label, size=8.5)
     return figure
 
 
@@ -192,6 +225,6 @@ def render(chart: Chart, formats: Sequence[str]) -> dict[str, bytes]:
         warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
         figure = _figure(chart)
         for kind in formats:
-            figure.savefig(file := io.BytesIO(), format=kind, dpi=200, metadata={"Date": None})
+            figure.savefig(file := io.BytesIO(), format=kind, dpi=200, metadata={"Date": None, "Creator": SIGNATURE})
             images[kind] = file.getvalue()
     return images

@@ -1,18 +1,21 @@
 """One card's curves: time against size with the break-even, the roofline, and the caches."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import Any
 
 from matplotlib.axes import Axes
-from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
+from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from harness.analysis.breakeven import BreakEven, break_evens
 from harness.analysis.subjects import Subject, fullest, grouped
-from harness.report.page.chart import FAINT, INK, Chart, api, cells, conditions, logarithmic, look, tick
+from harness.report.page.chart import FAINT, INK, Chart, api, cells, conditions, log_ticks, look, named, tick
+from harness.report.page.text import short, width
 from harness.runs.figure import Figure
-from harness.sizes import format_bytes, format_size
+from harness.sizes import format_bytes
+
+ACROSS = 3.35  # inches
 
 
 def _curve(axes: Axes, xs: Sequence[float], rows: Sequence[Figure], **style: Any) -> None:
@@ -21,23 +24,30 @@ def _curve(axes: Axes, xs: Sequence[float], rows: Sequence[Figure], **style: Any
     axes.vlines(xs, [row.low for row in rows], [row.high for row in rows], color=style["color"], alpha=0.45)
 
 
-def _frame(axes: Axes, xs: Sequence[float], name: Callable[[Any], str], values: Sequence[float], log: bool) -> None:
-    """Powers of two across. The limits follow the values, so that one wide interval cannot flatten them."""
-    first, last = math.floor(math.log2(min(xs))), math.ceil(math.log2(max(xs)))
-    ticks = [
-        2**power for power in range(first, last + 1, math.ceil((last - first + 1) / (4 if name is format_bytes else 7)))
-    ]
-    axes.set(xscale="log", xlim=(2 ** (first - 0.5), 2 ** (last + 0.5)))
-    axes.set_xticks(ticks, [name(x) for x in ticks])
-    axes.xaxis.set_minor_locator(NullLocator())
+def _powers(xs: Sequence[float], name: Callable[[Any], str]) -> dict[float, str]:
+    return {2**p: name(2**p) for p in range(math.floor(math.log2(min(xs))), math.ceil(math.log2(max(xs))) + 1)}
+
+
+def _frame(axes: Axes, names: Mapping[float, str], values: Sequence[float], log: bool) -> None:
+    """With as many of the `names` across as fit. The limits follow the values, so no wide interval flattens them."""
+    low, high = min(names) / 2, max(names) * 2
+    ticks: dict[float, str] = {}
+    free = -math.inf
+    for x, name in sorted(names.items()):
+        place, half = ACROSS * math.log(x / low, high / low), width(name, 8.5) / 2 + 0.04
+        if place - half >= free and place + half < ACROSS + 0.2:
+            ticks[x], free = name, place + half
+    axes.set(xscale="log", xlim=(low, high))
+    axes.set_xticks(list(ticks), list(ticks.values()))
     axes.grid()
     if log:
         axes.set(yscale="log", ylim=(min(values) / 2.5, max(values) * 1.8))
-        logarithmic(axes.yaxis, *axes.get_ylim())
+        axes.set_yticks(heights := log_ticks(*axes.get_ylim()), map(tick, heights))
     else:
         axes.set_ylim(0, max(values) * 1.12)
         axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
         axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: tick(value)))
+    axes.minorticks_off()
 
 
 def _mark(axes: Axes, x: float, text: str, top: bool = True) -> None:
@@ -56,8 +66,8 @@ def _against_cpu(subject: Subject, rows: list[Figure], even: BreakEven | None) -
     lines = {key: list(line) for key, line in groupby(shown, lambda row: (row.metric, row.backend))}
 
     def draw(axes: Axes) -> None:
-        _frame(axes, sizes, format_size, [row.value for row in shown], log=True)
-        axes.set(xlabel="points" if about.point else "elements", ylabel="time, us")
+        _frame(axes, {row.size: short(row.extent, 16) for row in shown}, [row.value for row in shown], log=True)
+        axes.set(xlabel="shape" if about.point else "elements", ylabel="time, us")
         for (metric, backend), line in lines.items():
             copying = {"linestyle": "--", "markerfacecolor": "white", "label": f"{api(backend)} + copy"}
             _curve(axes, [row.size for row in line], line, **(copying if metric == "end_to_end" else {}))
@@ -70,10 +80,10 @@ def _against_cpu(subject: Subject, rows: list[Figure], even: BreakEven | None) -
     notes = [f"{even}."] if even else []
     if any(row.library for row in shown):
         notes.append("Each point is the fastest implementation there, so this compares libraries, not APIs.")
-    table = [{"shape": row.variant, "library": row.library, "figure": row.metric} | cells(row) for row in rows]
+    table = [{"figure": named(row.extent, row.library or api(row.backend), row.metric)} | cells(row) for row in rows]
     heading = f"{subject.name}: {about.benchmark} {about.curve}"
     subtitle = f"{conditions(shown, sized=False)}; log axes; + copy is with transfers"
-    return Chart(heading, subtitle, table, draw if len(sizes) > 1 else None, notes)
+    return Chart(heading, subtitle, table, draw if len(sizes) > 1 else None, rows, notes)
 
 
 def against_cpu(subjects: Sequence[Subject], benchmark: str) -> Iterator[list[Chart]]:
@@ -92,7 +102,7 @@ def _sweep(subject: Subject, rows: list[Figure]) -> Chart:
     def draw(axes: Axes) -> None:
         memory, arithmetic = (card.peaks.get(name) if roofline else None for name in ("memory", "fp32"))
         values = [arithmetic or about.value, *(row.value for row in rows)]
-        _frame(axes, [row.x for row in rows], format_bytes if cache else tick, values, roofline)
+        _frame(axes, _powers([row.x for row in rows], format_bytes if cache else tick), values, roofline)
         axes.set(xlabel=across, ylabel=about.unit)
         for backend in sorted({row.backend for row in rows}):
             own = [row for row in rows if row.backend == backend]
@@ -104,9 +114,9 @@ def _sweep(subject: Subject, rows: list[Figure]) -> Chart:
         if cache and not card.cache_guessed and low < card.cache < high:
             _mark(axes, card.cache, f"cache, {format_bytes(card.cache)}", top=about.unit != "ns")
 
-    table = [{"point": row.variant} | cells(row) for row in rows]
+    table = [{"point": named(row.variant, api(row.backend))} | cells(row) for row in rows]
     heading = f"{subject.name}: {about.curve or about.benchmark}"
-    return Chart(heading, conditions(rows), table, draw)
+    return Chart(heading, conditions(rows), table, draw, rows)
 
 
 def sweeps(subjects: Sequence[Subject]) -> Iterator[list[Chart]]:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
+from typing import Any
 
 import pandas as pd
 from matplotlib.axes import Axes
@@ -22,10 +23,12 @@ from harness.report.page.chart import (
     colour,
     conditions,
     look,
-    short,
+    named,
     tick,
     unit_label,
 )
+from harness.report.page.text import short
+from harness.runs.figure import OURS, Figure
 from harness.runs.records import Soak
 from harness.sizes import number
 
@@ -40,6 +43,17 @@ def spells_of(subject: Subject) -> pd.DataFrame | None:
         return None
     spells = timeline(subject.run)
     return spells[spells.card == subject.card.index]
+
+
+def soaked(subject: Subject) -> list[Figure]:
+    """A soak test has no figures. These say where it ran, and stand for it in links."""
+    where: dict[str, Any] = {
+        "run": subject.source,
+        "card": subject.card.index,
+        "device": subject.name,
+        "started": subject.started,
+    }
+    return [Figure(**where, origin=OURS, backend=name, driver=s.driver) for name, s in subject.card.sides.items()]
 
 
 def _from_zero(axes: Axes, top: float, label: str, whole: bool = False) -> None:
@@ -73,13 +87,13 @@ def _soak(subject: Subject, spells: pd.DataFrame) -> Chart:
         panels[-1].set_xlabel(unit)
 
     table = [
-        {"seconds": f"{row.seconds:.0f}", "API": api(row.backend)}
+        {"after": named(f"{row.seconds:.0f} s", api(row.backend))}
         | {READINGS[name]: str(row.errors) if name == "errors" else number(getattr(row, name)) for name in shown}
         for row in points.itertuples()
     ]
     notes = [f"A point merges {step} readings: top temperature, median speed, sum of errors."] if step > 1 else []
     heading = f"{subject.name}: soak test, {subject.when}"
-    return Chart(heading, next(verdict(spells)), table, draw, notes, [0.8] * len(shown))
+    return Chart(heading, next(verdict(spells)), table, draw, soaked(subject), notes, [0.8] * len(shown))
 
 
 def soak(subjects: Sequence[Subject]) -> Iterator[list[Chart]]:
@@ -125,16 +139,17 @@ def _history(name: str, lines: dict[str, list[Cell]]) -> Chart:
         axes.set(xlim=(-0.5, len(order) - 0.5), xlabel="driver, in order of time")
 
     table = [
-        {"driver": cell.figure.driver}
+        {"under": named(cell.figure.driver, api(cell.figure.backend))}
         | cells(cell.figure)
-        | {"against the one before": cell.verdict.replace("baseline", ""), "notes": "; ".join(cell.notes)}
+        | {"driver": "", "against the one before": cell.verdict.replace("baseline", ""), "notes": "; ".join(cell.notes)}
         for _, cell in steps
     ]
     notes = footnotes.lines
     if any(cell.verdict in ("rough", "noisy") for _, cell in shown):
         notes.append("A dotted step is too noisy to tell, or not like for like.")
     measured = [cell.figure for _, cell in shown if cell.figure.value > 0]
-    return Chart(f"{name}: {about.title}", conditions(measured), table, draw if measured else None, notes, [1.7])
+    heading, figures = f"{name}: {about.title}", [cell.figure for _, cell in shown]
+    return Chart(heading, conditions(measured), table, draw if measured else None, figures, notes, [1.7])
 
 
 def _steady(lines: dict[str, list[Cell]]) -> bool:

@@ -6,8 +6,9 @@ from collections.abc import Iterator, Sequence
 
 from matplotlib.axes import Axes
 
-from harness.analysis.subjects import Subject
-from harness.report.page.chart import FAINT, INK, Chart, api, colour, look, short
+from harness.analysis.subjects import Subject, grouped
+from harness.report.page.chart import FAINT, INK, Chart, api, colour, look, named
+from harness.report.page.text import short, width, write
 from harness.runs.figure import Figure
 from harness.runs.records import APIS, TIME_UNITS, Trial, format_config
 from harness.sizes import number
@@ -23,8 +24,8 @@ def _speeds(trials: Sequence[Trial], unit: str) -> list[tuple[Trial, float]]:
     return [(t, speed and 100 * speed / best[t.backend]) for t, speed in speeds]
 
 
-def _landscape(name: str, row: Figure, trials: Sequence[Trial], grid: dict[str, list[int]]) -> Chart:
-    speeds = _speeds(trials, row.unit)
+def _landscape(name: str, rows: Sequence[Figure], trials: Sequence[Trial], grid: dict[str, list[int]]) -> Chart:
+    speeds = _speeds(trials, rows[0].unit)
 
     def draw(axes: Axes) -> None:
         xs: dict[tuple[str, int], float] = {}
@@ -32,7 +33,7 @@ def _landscape(name: str, row: Figure, trials: Sequence[Trial], grid: dict[str, 
             start = len(xs) + gaps
             xs |= {(key, value): start + place for place, value in enumerate(values)}
             middle = start + (len(values) - 1) / 2
-            axes.text(middle, 105, short(key, 10), ha="center", size=8.5, weight="bold")
+            write(axes, middle, 105, short(key, 10), ha="center", size=8.5, weight="bold")
             if gaps:
                 axes.axvline(start - 1, color=FAINT, linewidth=0.6)
         for backend, shift in zip(APIS, (-0.15, 0.15), strict=True):
@@ -47,16 +48,24 @@ def _landscape(name: str, row: Figure, trials: Sequence[Trial], grid: dict[str, 
                 axes.plot([xs[key] + shift for key in keys], [best[key] for key in keys], **look(backend), lw=1.2)
         if lost := {xs[key] for t, speed in speeds if not speed for key in t.config.items() if key in xs}:
             axes.plot(sorted(lost), [4] * len(lost), "x", color=INK, label="a trial gave no figure")
-        shown = list(xs)[:: 1 + len(xs) // 26]
-        axes.set_xticks([xs[key] for key in shown], [str(value) for _, value in shown], size=8)
-        axes.tick_params("x", labelrotation=90 if len(xs) > 6 else 0)
-        axes.set(ylim=(0, 114), yticks=[0, 25, 50, 75, 100], ylabel="% of each API's best")
+        last, below = max(xs.values()), axes.get_xaxis_transform()
+        crowd = math.ceil((max(width(str(value), 7.5) for _, value in xs) + 0.03) / (3.6 / (last + 2)))
+        for place, key in enumerate(list(xs)[:: math.ceil(crowd / 2)]):
+            write(
+                axes,
+                xs[key],
+                -0.09 - 0.08 * (place % min(crowd, 2)),
+                str(key[1]),
+                ha="center",
+                size=7.5,
+                transform=below,
+            )
+        axes.set(xlim=(-1, last + 1), xticks=[], ylim=(0, 114), yticks=[0, 50, 100], ylabel="% of each API's best")
         axes.grid(axis="y")
 
     table = [
         {
-            "API": api(t.backend),
-            "configuration": format_config(t.config),
+            "trial": named(api(t.backend), format_config(t.config)),
             "of best": f"{number(speed)}%" if speed else t.status,
             "notes": short(t.reason, 300),
         }
@@ -64,7 +73,7 @@ def _landscape(name: str, row: Figure, trials: Sequence[Trial], grid: dict[str, 
     ]
     notes = ["; ".join(f"{key}: {MEANINGS[key]}" for key in grid if key in MEANINGS)]
     subtitle = "Dots are the search's trials; lines join the best at each value"
-    return Chart(f"{name}: {row.title}", subtitle, table, draw, notes, [1.6], left=0.6)
+    return Chart(f"{name}: {rows[0].title}", subtitle, table, draw, rows, notes, [1.6], left=0.6)
 
 
 def tuning(subjects: Sequence[Subject]) -> Iterator[list[Chart]]:
@@ -75,13 +84,14 @@ def tuning(subjects: Sequence[Subject]) -> Iterator[list[Chart]]:
         for t in subject.run.all(Trial) if subject.run else []:
             if t.card == subject.card.index and t.stage == "search" and t.backend in APIS:
                 searches[t.benchmark, t.variant, t.size].append(t)
-        for row in (f for f in subject.figures if f.is_kernel and not f.library and math.isnan(f.x)):
-            trials = searches.pop(key := (row.benchmark, row.variant, row.size), [])
+        kernels = (f for f in subject.figures if f.is_kernel and not f.library and math.isnan(f.x))
+        for key, rows in grouped(kernels, lambda f: (f.benchmark, f.variant, f.size)).items():
+            trials = searches[key]
             tried = defaultdict(set)
             for parameter, value in (item for t in trials for item in t.config.items()):
                 tried[parameter].add(value)
             grid = {parameter: sorted(values) for parameter, values in tried.items() if len(values) > 1}
             if grid and key not in charts[subject.name]:
-                charts[subject.name][key] = _landscape(subject.name, row, trials, grid)
+                charts[subject.name][key] = _landscape(subject.name, rows, trials, grid)
     for name in dict.fromkeys(subject.name for subject in subjects):
         yield list(charts[name].values())
