@@ -18,10 +18,12 @@ from harness.analysis.inputs import read_inputs
 from harness.analysis.table import figures_of, frame
 from harness.report.csv import write_csv
 from harness.report.page import page as pages
+from harness.report.page import sections
 from harness.report.page.chart import colour
 from harness.runs.records import HOST_CLOCK, End, Sensors, Soak, Trial
 
 FOREIGN = Path(__file__).parent / "data" / "foreign"
+RATIOS = "speed, CUDA/OpenCL"
 MARKUP = '<script>alert(1)</script> $\\frac{ & "x" 显卡 \x1b'
 
 
@@ -40,14 +42,25 @@ class Page:
         return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", markup)).split())
 
     def chart(self, words):
-        [found] = [text for text in self.charts if words in text]
+        """The one with these words, of all but the chart of ratios, which names everything."""
+        [found] = [text for text in self.charts if words in text and RATIOS not in text]
         return found
+
+    @property
+    def ratios(self):
+        assert RATIOS in self.charts[0]
+        return self.charts[0]
+
+    def linked(self, words):
+        """The chart that the finding with these words links to."""
+        [anchor] = re.findall(rf'<li>(?:(?!</li>).)*?{words}(?:(?!</li>).)*?href="#(.*?)"', self.html, re.S)
+        return self.charts[re.findall(r'<figure id="(.*?)"', self.html).index(anchor)]
 
 
 @pytest.fixture
 def report(tmp_path):
-    def build(*paths, reference=False):
-        pages.write_page(read_inputs(paths or [tmp_path], reference), tmp_path / "page.html")
+    def build(*paths, reference=False, **choices):
+        pages.write_page(read_inputs(paths or [tmp_path], reference), tmp_path / "page.html", **choices)
         return Page(tmp_path / "page.html")
 
     return build
@@ -81,15 +94,24 @@ def everything(folder, name="Card A", label=""):
 
 def test_the_command_writes_a_page_and_its_images(cli, tmp_path):
     run = write_run(tmp_path, [Figure()])
-    assert "with 1 chart, also saved in pictures" in cli(
+    assert "with 2 charts, also saved in pictures" in cli(
         "report", run.path, "--out", "a/b.html", "--images", "pictures"
     )
     page = Page(tmp_path / "a" / "b.html")
-    assert page.sections == ["Findings", "Throughput", "Environments"]
-    assert all(words in page.chart("reduction 16M") for words in ("GB/s", "95% interval", "peak", "Card A"))
+    assert page.sections == ["Scorecard", "Ratios", "Findings", "Throughput", "Environments"]
+    chart = page.chart("Memory bandwidth: reduction 16M")
+    assert all(words in chart for words in ("GB/s", "95% interval", "peak 4,000", "Card A"))
+    assert all("Measured by gpu-harness on 2026-01-01. Driver 1.0." in chart for chart in page.charts)
     assert "25%" in page.text("throughput")
-    assert (tmp_path / "pictures" / "01_reduction_16m.png").read_bytes().startswith(b"\x89PNG")
-    assert (tmp_path / "pictures" / "01_reduction_16m.svg").read_text(encoding="utf-8") == page.svgs[0]
+    assert (tmp_path / "pictures" / "02_memory_bandwidth_reduction_16m.png").read_bytes().startswith(b"\x89PNG")
+    assert (tmp_path / "pictures" / "02_memory_bandwidth_reduction_16m.svg").read_text(encoding="utf-8") == page.svgs[1]
+
+    # Another report takes the place of the first, and of nothing else.
+    shutil.copy(tmp_path / "pictures" / "02_memory_bandwidth_reduction_16m.png", tmp_path / "pictures" / "kept.png")
+    (tmp_path / "pictures" / "03_mine.svg").write_text("<svg/>")
+    invoke("report", run.path, "--device", "opencl", "--out", tmp_path / "c.html", "--images", tmp_path / "pictures")
+    names = {f"01_memory_bandwidth_reduction_16m.{kind}" for kind in ("png", "svg")} | {"03_mine.svg", "kept.png"}
+    assert {path.name for path in (tmp_path / "pictures").iterdir()} == names
 
 
 def test_bad_input_gets_one_line(tmp_path, monkeypatch):
@@ -103,16 +125,25 @@ def test_bad_input_gets_one_line(tmp_path, monkeypatch):
     assert "must end in .html" in refusal(run.path, "--out", run.path)
     assert "cannot read absent.jsonl" in refusal("absent.jsonl")
     assert "no figures" in refusal(write_run(tmp_path, []).path)
+    assert "no card matches 'Z'" in refusal(run.path, "--device", "Z")
+    assert "no card matches 'Z'" in refusal(run.path, "--baseline", "Z")
+    assert "no figures of benchmark 'z'" in refusal(run.path, "--benchmark", "z")
     assert "cannot write" in refusal(run.path, "--out", run.path / "page.html")
 
 
 def test_each_kind_of_data_gets_its_chart(report, tmp_path):
     everything(tmp_path)
     page = report()
-    assert page.sections[1:-1] == ["Throughput", "Latency", "FFT", "Roofline and caches", "Tuning", "Soak"]
+    assert page.sections[3:-1] == ["Throughput", "Latency", "FFT", "Roofline and caches", "Tuning", "Soak"]
     assert re.search("beats the CPU from 256x256 .* from 1024x1024 ", page.chart("break-even + copy"))
     assert "CUPTI and OpenCL events (not alike)" in page.chart("Launch timeline")
+    assert "64x64 256x256 1024x1024 shape" in page.linked("beats the CPU") and "64K" not in page.linked("beats the CPU")
     assert "99th pct." in page.chart("Launch to completion")
+    assert all(
+        words in page.linked("Submit to start takes") for words in ("Submit to start", "every sample", "no ratio")
+    )
+    assert "soak test" in page.linked("results were wrong")
+    assert '<details class="fold">' in page.html and " open>" not in page.html
     assert "peak" in page.chart("FLOP/byte") and "16 KiB" in page.chart("load latency")
     assert "GROUP=4 100%" in page.text("tuning") and "GROUP=1 25.0%" in page.text("tuning")
     assert "°C" in page.chart("20 of 420 results were wrong") and "came with heat" in page.text("findings")
@@ -135,6 +166,38 @@ def test_only_real_differences_between_the_apis_are_named(report, tmp_path):
     assert "fast 16M: CUDA is 1.20 times as fast" in found and "quick 16M: OpenCL is 3.00 times as fast" in found
     assert "different method" in page.chart("timer 16M") and "different math mode" in page.chart("math 16M")
     assert "measured at size 64" in page.chart("sized 16M")
+    assert "fast 16M close 16M quick 16M" in page.ratios and not re.search("timer 16M|sized|math 16M", page.ratios)
+    assert "fast 16M 1.20 CUDA faster 1.19 to 1.21" in page.text("ratios") and "level on 1 of 3 kernels" in page.ratios
+    assert "quick 16M" in page.linked("OpenCL is 3.00 times") and "3.00x" in page.linked("OpenCL is 3.00 times")
+    assert (
+        found.count("1,200") == 1 and "No cause found." in found and re.search(r"gpu-harness explain \S+ quick", found)
+    )
+
+
+def test_a_faster_driver_is_found_and_the_options_choose_as_in_compare(report, tmp_path):
+    paths = [
+        write_run(
+            tmp_path, [Figure(value=value), Figure("mine")], cards=[make_card(driver=driver, apis=["opencl"])]
+        ).path
+        for driver, value in (("1.0", 200), ("2.0", 820), ("3.0", 400))
+    ]
+    page = report(*paths, benchmarks=["reduction"], baseline="1")
+    assert re.search(r"driver 2.0 is 4.1\dx as fast as Card A, driver 1.0", page.text("findings"))
+    chart = page.linked("x as fast as")
+    assert re.findall(r"Card A, driver (\S+)", chart)[:3] == ["2.0", "3.0", "1.0"] and re.search(
+        r"4.1\dx 2.0\dx 1x", chart
+    )
+    assert "mine 16M" not in page.html
+    page = report(*paths, devices=["2.0", "3.0"], baseline="3.0")
+    assert "driver 1.0" not in page.text("scorecard") and re.search(r"2.0\dx 1x", page.chart("bandwidth: reduction"))
+
+
+def test_a_regression_under_one_driver_gets_a_chart_of_its_own(report, tmp_path):
+    write_run(tmp_path, [Figure(backends=["cuda"])], noise=0, **on(1))
+    write_run(tmp_path, [Figure(value=800, backends=["cuda"])], noise=0, **on(2))
+    page = report()
+    assert "1,000 800" in page.linked("slower, speed") and "1x 0.800x" in page.linked("slower, speed")
+    assert 'class="alert" href="#what_regressed"' in page.html
 
 
 def test_one_round_shows_no_small_difference_and_displaces_no_interval(report, tmp_path):
@@ -177,11 +240,23 @@ def test_two_fleet_folders_set_each_host_against_itself(report, tmp_path, named_
 
 
 def test_real_runs_of_both_formats_share_a_page(report, tmp_path, monkeypatch):
-    monkeypatch.setattr(pages, "MOST_OWN", 3)
-    monkeypatch.setattr(pages, "MOST_SHARED", 1)
+    monkeypatch.setattr(sections, "MOST_OWN", 3)
+    monkeypatch.setattr(sections, "MOST_SHARED", 3)
     page = report(unpack(H200, tmp_path), unpack(H100, tmp_path))
-    assert page.sections == ["Findings", "Throughput", "Latency", "FFT", "Tuning", "Environments"]
-    assert all(name in page.chart("Launch to completion") for name in ("H100", "H200"))
+    assert page.sections == [
+        "Scorecard",
+        "Ratios",
+        "Findings",
+        "Throughput",
+        "Applications",
+        "Latency",
+        "FFT",
+        "Tuning",
+        "Head to head",
+        "Environments",
+    ]
+    assert all(name in page.chart("Submit to start") for name in ("H100", "H200"))
+    assert set(re.findall('href="#(.*?)"', page.html)) <= set(re.findall(' id="(.*?)"', page.html))
     assert "latency round_trip: CUDA is 1.14 times as fast" in page.text("findings")
 
 
@@ -189,27 +264,32 @@ def test_foreign_figures_are_marked(report, tmp_path):
     run = write_run(tmp_path, [Figure()])
     page = report(run.path, FOREIGN / "clpeak-1.log", FOREIGN / "typed.csv", reference=True)
     assert "are unverified" in page.text("findings")
-    assert all("unverified" in chart for chart in page.charts)
-    assert all(words in page.chart("Card A") for words in ("(Fermi)", "size unknown", "The baseline is Card A"))
+    assert all("unverified" in chart for chart in page.charts[1:])
+    assert all(words in page.chart("Card A") for words in ("(Fermi)", "published A: the blog post", "against Card A"))
+    assert "size unknown" in page.text("throughput") and "~0.147x" in page.text("throughput")
+    assert (
+        "a single measurement" in page.chart("Single precision")
+        and "noise" not in page.text("throughput").split("RTX 4090")[1][:150]
+    )
 
 
 def test_past_the_limits_each_card_keeps_its_tables(report, tmp_path, monkeypatch):
-    monkeypatch.setattr(pages, "MOST_OWN", 2)
+    monkeypatch.setattr(sections, "MOST_OWN", 2)
     monkeypatch.setattr(pages, "MOST_CARDS", 20)
     for number in range(21):
         write_run(tmp_path, typical()[:1], **on(number + 1) | {"cards": [make_card(f"Card {number}.")]}, trials=2)
     page = report()
-    assert len(page.charts) == 3 and "18 more without a chart" in page.text("tuning")
-    assert all(f"Card {number}." in page.charts[0] for number in range(1, 21))
-    assert "Only the newest 20 of 21 cards" in page.text("findings")
+    assert len(page.charts) == 4 and "18 more without a chart" in page.text("tuning")
+    assert all(f"Card {number}." in page.charts[1] for number in range(1, 21))
+    assert "Only the newest 20 of 21 cards" in page.html
 
 
 def test_a_runs_csv_gives_what_needs_no_samples(report, tmp_path):
     write_csv(frame(figures_of(everything(tmp_path))), tmp_path / "run.csv")
     page = report(tmp_path / "run.csv")
-    assert page.sections == ["Findings", "Throughput", "Latency", "FFT", "Roofline and caches"]
+    assert page.sections == ["Scorecard", "Ratios", "Findings", "Throughput", "Latency", "FFT", "Roofline and caches"]
     assert "error: memset 16M on CUDA and OpenCL: log:" in page.text("findings") and "8.0" in page.chart(
-        "latency round_trip"
+        "Launch to completion"
     )
 
 
@@ -218,7 +298,7 @@ def test_a_search_in_which_nothing_worked_is_still_shown(report, tmp_path):
     for value in (1, 2):
         run.append(Trial(card=0, backend="cuda", benchmark="reduction", size=2**24, config={"N": value}, status="hung"))
     page = report()
-    assert "a trial gave no figure" in page.chart("reduction") and "was interrupted" in page.text("findings")
+    assert "a trial gave no figure" in page.chart("reduction") and "was interrupted" in page.html
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="no chromium on PATH")
@@ -232,8 +312,10 @@ def test_a_browser_shows_every_chart_and_keeps_text_as_text(report, tmp_path):
         """<meta charset="utf-8"><iframe src="page.html" width="360" onload="
         const page = this.contentDocument, root = page.documentElement;
         page.querySelectorAll('details').forEach(details => details.open = true);
+        const values = [...page.querySelectorAll('figure td:nth-child(2)')];
         document.body.textContent = JSON.stringify({
           drawn: [...page.images].filter(image => image.naturalWidth > 0).length, scripts: page.scripts.length,
+          hidden: values.filter(cell => cell.getBoundingClientRect().right > root.clientWidth).length,
           overflow: root.scrollWidth - root.clientWidth, heading: page.querySelector('h1').textContent})"></iframe>"""
     )
     flags = "headless disable-gpu disable-quic no-first-run disable-background-networking disable-component-update"
@@ -242,4 +324,10 @@ def test_a_browser_shows_every_chart_and_keeps_text_as_text(report, tmp_path):
     command = ["chromium", *(f"--{flag}" for flag in flags.split()), f"--user-data-dir={tmp_path / 'profile'}"]
     dom = subprocess.run([*command, (tmp_path / "frame.html").as_uri()], capture_output=True, check=True, timeout=120)
     seen = json.loads(html.unescape(re.search(r"<body>(.*)</body>", dom.stdout.decode())[1]))
-    assert seen == {"drawn": len(page.charts), "scripts": 0, "overflow": 0, "heading": MARKUP[:-1] + "\ufffd"}
+    assert seen == {
+        "drawn": len(page.charts),
+        "scripts": 0,
+        "hidden": 0,
+        "overflow": 0,
+        "heading": MARKUP[:-1] + "\ufffd",
+    }

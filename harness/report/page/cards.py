@@ -1,11 +1,11 @@
 """One figure on every card and API: as bars, or as the distribution of its samples."""
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.collections import PolyCollection
 from matplotlib.ticker import MaxNLocator
 from msgspec.structs import replace
 
@@ -30,7 +30,7 @@ from harness.report.page.chart import (
     tick,
     unit_label,
 )
-from harness.report.page.lines import BASELINE, ROW, boxes, column, marks, scale, strokes, swatch
+from harness.report.page.lines import BASELINE, ROW, boxes, column, marks, scale, shapes, strokes, swatch
 from harness.report.page.text import fitted, short, width, write
 from harness.runs.figure import UNVERIFIED, Figure, What
 from harness.runs.records import CEILINGS, Measurement, in_unit
@@ -93,19 +93,21 @@ class Lines:
 def _bars(lines: Lines, axes: Axes) -> None:
     placed = lines.placed
     # An interval from few rounds can be huge. It runs off the chart rather than squeeze the bars.
-    tips = [np.nanmax([f.value, np.minimum(f.high, 1.3 * f.value), f.peak, 0]) for _, f in placed]
+    tips = [max(0, f.value, min(f.high, 1.3 * f.value), f.peak) for _, f in placed]
     peaks = {(f.device, f.peak): (y, tip) for (y, f), tip in zip(placed, tips, strict=True) if f.peak > 0}
     across = 0.96 * WIDTH - lines.left
     room = max((width(f"peak {number(peak)}", 7.5) + 0.03 for _, peak in peaks), default=0.05)
     end = max(tips) / max(0.4, 1 - room / across) or 1
     lines.linear(axes, end, unit_label(lines.rows[0]))
-    boxes(axes, [(y, 0, f.peak) for y, f in placed if f.peak > 0], facecolors=PALE)
-    for (_, peak), (y, tip) in peaks.items():
-        write(axes, tip + 0.04 * end / across, y + BASELINE, f"peak {number(peak)}", size=7.5, color=FAINT)
-    for status, style in (("ok", {}), (UNVERIFIED, {"hatch": "////", "edgecolor": "white"})):
-        if chosen := [(y, f) for y, f in placed if f.status == status]:
-            colours = [colour(f.backend) for _, f in chosen]
-            boxes(axes, [(y, 0, f.value) for y, f in chosen], 0.4, facecolors=colours, **style)
+    boxes(axes, [(y, 0, f.peak) for y, f in placed if f.peak > 0], facecolor=PALE)
+    labels = [
+        (tip + 0.04 * end / across, y + BASELINE, f"peak {number(peak)}") for (_, peak), (y, tip) in peaks.items()
+    ]
+    write(axes, labels, size=7.5, color=FAINT)
+    measured = ((y, f) for y, f in placed if f.value > 0)
+    for (backend, status), own in grouped(measured, lambda one: (one[1].backend, one[1].status)).items():
+        hatch = "////" if status == UNVERIFIED else None
+        boxes(axes, [(y, 0, f.value) for y, f in own], facecolor=colour(backend), hatch=hatch, edgecolor="white")
     spans = [(f.low, y, min(f.high, 1.3 * f.value), y) for y, f in placed if f.low > 0]
     strokes(axes, spans, linewidth=1.2, label="95% interval")
     marks(axes, [(1.3 * f.value, y) for y, f in placed if f.high > 1.3 * f.value], ">")
@@ -133,13 +135,14 @@ def _distributions(lines: Lines, samples: Samples, axes: Axes) -> None:
     axes.set(xscale="log", xlim=(low, high))
     ticks = log_ticks(low, high) if high > 5 * low else MaxNLocator(4).tick_values(low, high)
     lines.frame(axes, [x for x in ticks if low <= x <= high], f"{unit_label(lines.rows[0])}, log scale")
-    edges, shapes = np.geomspace(low, high, 60), []
+    edges, outlines = np.geomspace(low, high, 60), defaultdict(list)
     xs = np.repeat(edges, 2)[1:-1]
-    for (y, _), values in zip(placed, taken, strict=True):
+    for (y, f), values in zip(placed, taken, strict=True):
         counts = np.histogram(values, edges)[0]
         half = np.repeat(0.55 * np.sqrt(counts / counts.max()), 2)
-        shapes.append(np.column_stack([np.append(xs, xs[::-1]), np.append(y - half, y + half[::-1])]))
-    axes.add_collection(PolyCollection(shapes, facecolors=[colour(f.backend) for _, f in placed], linewidth=0), False)
+        outlines[f.backend].append(np.column_stack([np.append(xs, xs[::-1]), np.append(y - half, y + half[::-1])]))
+    for backend, own in outlines.items():
+        shapes(axes, own, facecolor=colour(backend))
     marks(axes, [(f.value, y) for y, f in placed], "o", markerfacecolor="white", label="median")
     marks(axes, [(f.p99, y) for y, f in placed if f.p99 > 0], "x", label="99th pct.")
 
@@ -217,8 +220,13 @@ def _timeline(stages: list[list[Figure]]) -> Chart:
     def draw(axes: Axes) -> None:
         lines.linear(axes, 1.05 * max(f.value for f in ends), "us since the launch was queued")
         for place, (metric, alpha) in enumerate(STAGES.items()):
-            spans = [(y, ends[f][place], ends[f][place + 1]) for y, f in lines.placed]
-            boxes(axes, spans, facecolors=[colour(f.backend) for f in lines.rows], alpha=alpha)
+            for backend, own in grouped(lines.placed, lambda one: one[1].backend).items():
+                boxes(
+                    axes,
+                    [(y, ends[f][place], ends[f][place + 1]) for y, f in own],
+                    facecolor=colour(backend),
+                    alpha=alpha,
+                )
             swatch(axes, metric.replace("_", " "), FAINT, alpha=alpha)
 
     rows = [f for own in stages for f in own]

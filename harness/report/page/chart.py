@@ -13,7 +13,6 @@ from matplotlib.figure import Figure as Canvas
 from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator
 
-from harness import __version__
 from harness.analysis.subjects import grouped
 from harness.report.console import Letters
 from harness.report.page.text import BOLDER, FONT, short, width, wrapped, write
@@ -154,7 +153,7 @@ def _provenance(figures: Sequence[Figure]) -> str:
     for driver, own in drivers.items():
         users = list(dict.fromkeys(short(f.device) if several else api(f.backend) for f in own))
         parts.append(f"Driver {short(driver)}" + (f": {'; '.join(users)}." if len(drivers) > 1 else "."))
-    return " ".join([*parts, f"Drawn by {OURS} {__version__}."])
+    return " ".join(parts if ours else [*parts, f"Drawn by {OURS}."])
 
 
 def _legend(keys: dict[str, Any]) -> Iterable[tuple[float, int, str]]:
@@ -199,19 +198,21 @@ def _figure(chart: Chart) -> Canvas:
         top += tall + 0.15
 
     def paragraph(lines: list[str], offset: float, step: float, **style: Any) -> None:
-        for place, line in enumerate(lines, 1):
-            write(figure, MARGIN / WIDTH, 1 - (offset + step * (place - 0.25)) / height, line, **style)
+        ys = (1 - (offset + step * (place + 0.75)) / height for place in range(len(lines)))
+        write(figure, ((MARGIN / WIDTH, y, line) for y, line in zip(ys, lines, strict=True)), **style)
 
     paragraph(title, 0.06, 0.19, size=10.5, weight="bold")
     paragraph(subtitle, heading, LINE, size=8.5, color=FAINT)
     paragraph(notes, bottom, 0.13, size=7.5, color=FAINT)
+    labels = []
     for x, line, label in places:
         long, y = _sample(keys[label]), 1 - (legend + 0.18 * line + 0.09) / height
         sample = Line2D([(x + share * long) / WIDTH for share in (0, 0.5, 1)], [y] * 3, markevery=[1])
         sample.update_from(keys[label])
         sample.set(transform=figure.transFigure, clip_on=False)
         figure.add_artist(sample)
-        write(figure, (x + long + 0.05) / WIDTH, y - 0.04 / height, label, size=8.5)
+        labels.append(((x + long + 0.05) / WIDTH, y - 0.04 / height, label))
+    write(figure, labels, size=8.5)
     return figure
 
 

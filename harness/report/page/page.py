@@ -21,7 +21,7 @@ from harness.files import save
 from harness.importers.rows import slug
 from harness.report import scorecard as tables
 from harness.report.console import plain
-from harness.report.page.chart import render
+from harness.report.page.chart import Chart, render
 from harness.report.page.images import save_images
 from harness.report.page.sections import Sections
 from harness.report.page.summary import between_cards, summary
@@ -40,7 +40,7 @@ def _chosen(
     if benchmarks or any(s.figures for s in subjects):
         comparison = compare(subjects, baseline, benchmarks, devices)
         series, named = comparison.series, comparison.baseline
-        if benchmarks and not comparison.blocks:
+        if benchmarks and not comparison.blocks:  # which refuses an unknown name
             return [], []
     wanted = {f for s in series for f in s.figures}
     found = []
@@ -102,7 +102,8 @@ def write_page(
     links = {id(point): sections.chart_of(point) for point in points if point}
 
     charts = [*filter(None, [sections.opening]), *chain.from_iterable(sections.charts.values())]
-    addresses, files = {}, {}
+    addresses: dict[Chart, str] = {}
+    files: dict[str, bytes] = {}
     for number, chart in enumerate((chart for chart in charts if chart in sections.drawn), 1):
         rendered = render(chart, ["svg", "png"] if images else ["svg"])
         addresses[chart] = f"data:image/svg+xml;base64,{b64encode(rendered['svg']).decode()}"

@@ -47,7 +47,7 @@ def comparable(figures: Sequence[Figure]) -> list[Pair]:
 def _title(f: Figure) -> str:
     """Without the words that its neighbours make plain."""
     if f.is_kernel or f.view == "against_cpu":
-        return f.title.replace(" single", "")
+        return f.title.replace(" single", "").replace("end_to_end", "+ copy")
     return (f.variant if f.group == DRIVER else named(f.metric, f.variant)).replace("_", " ")
 
 
@@ -75,7 +75,7 @@ def _draw(axes: Axes, placed: Sequence[tuple[float, Ratio]], cards: Sequence[str
         own = [(y, r) for y, r in placed if r.found.word == word]
         real = word in ("faster", "slower")
         if own and real:
-            boxes(axes, [(y, 1, r.value) for y, r in own], half, facecolors=fill, alpha=1 if half > 0.2 else 0.6)
+            boxes(axes, [(y, 1, r.value) for y, r in own], half, facecolor=fill, alpha=1 if half > 0.2 else 0.6)
             swatch(axes, label, fill)
         look: dict[str, Any] = {"color": INK if real else FAINT, "markerfacecolor": fill, "markeredgewidth": 0.7}
         spans = [(y, *r.found.speed) for y, r in own if r.found.speed.low > 0]
@@ -123,7 +123,7 @@ def ratios(figures: Sequence[Figure]) -> Chart | None:
         headings.append((height + 0.5, "Launches, transfers and calls" if on_host else "Kernels"))
         lines += [(height + 1.1 + tall * (place + 0.5), found[key]) for place, key in enumerate(keys)]
         height += 1.4 + tall * len(keys)
-    names = [(y, fitted(_title(own[0].pair.first), 2.05, 8)) for y, own in lines]
+    names = [(y, fitted(_title(own[0].pair.first), 1.9, 8)) for y, own in lines]
     spans = MARGIN + max(width(name, 8) for _, name in names) + 0.1 + max(width(_span(own), 8) for _, own in lines)
     left = max(spans + 0.12, 1.5)
     placed = [
@@ -136,10 +136,10 @@ def ratios(figures: Sequence[Figure]) -> Chart | None:
         reach = max(1.1, max(sure), 1 / min(sure))
         low, high = min(min(sure), reach**-0.6) / reach**0.15, max(max(sure), reach**0.6) * reach**0.15
         axes.set(xscale="log", xlim=(low, high))
-        scale(axes, height, _ticks(low, high, WIDTH - left), "CUDA's speed over OpenCL's")
+        scale(axes, height, _ticks(low, high, WIDTH - left), "speed, CUDA/OpenCL")
         strokes(axes, [(1, 0, 1, height)], color=FAINT, linewidth=0.8, zorder=1)
-        write(axes, 1, 0.7, "← OpenCL ", size=8, ha="right", color=FAINT)
-        write(axes, 1, 0.7, " CUDA →", size=8, color=FAINT)
+        write(axes, [(1, 0.7, "← OpenCL\xa0")], size=8, ha="right", color=FAINT)
+        write(axes, [(1, 0.7, "\xa0CUDA →")], size=8, color=FAINT)
         column(axes, MARGIN, headings, weight="bold")
         column(axes, MARGIN, names, size=8)
         for real, own in grouped(lines, lambda line: any(r.found.real for r in line[1])).items():
@@ -152,7 +152,7 @@ def ratios(figures: Sequence[Figure]) -> Chart | None:
     subtitle = (
         next(on_the_apis(figures), "") if len(cards) == 1 else "A mark for each card, and the range of their ratios."
     )
-    notes = ["A line is the interval that the verdict rests on: 99.9%, or 90% for level. The scale is logarithmic."]
+    notes = ["Log scale. Each mark has its interval, which it may hide: 99.9%, or 90% for level."]
     notes += [f"{len(found) - MOST_LINES} more figures are left out."] if len(found) > MOST_LINES else []
     table = [_row(r, len(cards) > 1) for _, r in placed]
     return Chart(

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Hashable, Iterable, Iterator, Sequence
-from itertools import chain, zip_longest
+from itertools import accumulate, chain, zip_longest
 
 from harness.analysis.compare import Block, compare, headline
 from harness.analysis.series import Series
@@ -16,7 +16,8 @@ from harness.runs.figure import Figure
 from harness.runs.records import APPS
 
 MOST_SHARED = 60  # charts of all cards together
-MOST_OWN = 20  # charts of a single card
+MOST_LINES = 1000  # in those charts
+MOST_OWN = 16  # charts of a single card
 MOST_PAIRS = 12  # charts of two figures that a finding sets against each other
 PAIRS = "Head to head"
 
@@ -24,6 +25,13 @@ PAIRS = "Head to head"
 def _in_turns(lists: Iterable[Sequence[Chart]]) -> list[Chart]:
     """Each list's first chart goes before any list's second."""
     return [chart for chart in chain.from_iterable(zip_longest(*lists)) if chart and chart.draw]
+
+
+def _affordable(sections: Iterable[Sequence[Chart]]) -> list[Chart]:
+    """Each section, and each ceiling in it, gets its turn."""
+    turns = _in_turns(_in_turns([*grouped(own, lambda c: c.figures[0].ceiling).values()]) for own in sections)
+    lines = accumulate(len(chart.figures) for chart in turns)
+    return [chart for chart, total in zip(turns[:MOST_SHARED], lines, strict=False) if total <= MOST_LINES]
 
 
 def _section(f: Figure) -> str:
@@ -88,7 +96,7 @@ class Sections:
         }
         self.opening = ratios(figures)
         self.charts = shared | {heading: list(chain.from_iterable(lists)) for heading, lists in own.items()}
-        self.drawn = {*_in_turns(shared.values())[:MOST_SHARED], *_in_turns(map(_in_turns, own.values()))[:MOST_OWN]}
+        self.drawn = {*_affordable(shared.values()), *_in_turns(map(_in_turns, own.values()))[:MOST_OWN]}
         self.showing: dict[Hashable, list[Chart]] = {}
         # A tuning chart is about the search, and does not show the figure itself.
         for chart in chain.from_iterable(charts for heading, charts in self.charts.items() if heading != "Tuning"):

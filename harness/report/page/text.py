@@ -1,7 +1,7 @@
 """Text in charts. Matplotlib takes milliseconds to lay out a line, and a page of many cards has thousands."""
 
-from collections.abc import Iterator
-from functools import cache
+from collections.abc import Iterable, Iterator
+from functools import cache, lru_cache
 from typing import Any
 
 from matplotlib.axes import Axes
@@ -9,6 +9,7 @@ from matplotlib.backend_bases import RendererBase
 from matplotlib.figure import Figure as Canvas
 from matplotlib.font_manager import findfont, get_font
 from matplotlib.text import Text
+from matplotlib.transforms import IdentityTransform
 
 FONT = "DejaVu Sans"  # Matplotlib brings it
 BOLDER = 1.15  # times as wide
@@ -22,6 +23,7 @@ def _advance(character: str) -> float:
     return font.load_char(ord(character)).linearHoriAdvance / 2**16 / 100 if font.get_char_index(ord(character)) else 1
 
 
+@lru_cache(maxsize=10_000)
 def width(text: str, size: float) -> float:
     """In inches."""
     return sum(map(_advance, text)) * size / 72
@@ -29,7 +31,8 @@ def width(text: str, size: float) -> float:
 
 def short(text: str, most: int = 56) -> str:
     """One line that XML can hold. The middle goes, as names differ at their ends."""
-    text = "".join(c if c.isprintable() else "\ufffd" for c in " ".join(text.split()))
+    text = " ".join(text.split())
+    text = text if text.isprintable() else "".join(c if c.isprintable() else "\ufffd" for c in text)
     return text if len(text) <= most else f"{text[: most // 2]}…{text[-(most // 2 - 1) :]}"
 
 
@@ -48,19 +51,26 @@ def wrapped(text: str, room: float, size: float) -> Iterator[str]:
         yield line
 
 
-class _Line(Text):
-    """On its baseline, and aligned by `width`."""
+class _Texts(Text):
+    """Many in one style, each on its baseline and aligned by `width`."""
+
+    placed: list[tuple[float, float, str]]
 
     def draw(self, renderer: RendererBase) -> None:
-        text, font = self.get_text(), self.get_fontproperties()
-        x, y = self.get_transform().transform(self.get_position())
-        share = {"left": 0, "center": 0.5, "right": 1}[self.get_horizontalalignment()]
-        x -= share * renderer.points_to_pixels(72 * width(text, font.get_size_in_points()))
-        pen = renderer.new_gc()
+        font, pen, top = self.get_fontproperties(), renderer.new_gc(), renderer.get_canvas_width_height()[1]
         pen.set_foreground(self.get_color())
-        renderer.draw_text(pen, x, renderer.get_canvas_width_height()[1] - y, text, font, 0, mtext=self)
+        shift = {"left": 0, "center": 0.5, "right": 1}[self.get_horizontalalignment()] * self.figure.dpi
+        where = self.get_transform().transform([(x, y) for x, y, _ in self.placed])
+        # An SVG aligns by this anchor, and so in whichever font the browser has.
+        anchor = Text(ha=self.get_horizontalalignment(), transform=IdentityTransform())
+        for (x, y), (_, _, text) in zip(where, self.placed, strict=True):
+            anchor.set_position((x, y))
+            renderer.draw_text(pen, x - shift * width(text, font.get_size()), top - y, text, font, 0, mtext=anchor)
 
 
-def write(where: Axes | Canvas, x: float, y: float, text: str, **style: Any) -> None:
-    if text:
-        where.add_artist(_Line(x, y, text, **style))
+def write(where: Axes | Canvas, texts: Iterable[tuple[float, float, str]], **style: Any) -> None:
+    """From (x, y, text)."""
+    artist = _Texts(clip_on=False, **style)
+    artist.placed = [(x, y, text) for x, y, text in texts if text]
+    if artist.placed:
+        where.add_artist(artist)

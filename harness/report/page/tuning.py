@@ -33,7 +33,7 @@ def _landscape(name: str, rows: Sequence[Figure], trials: Sequence[Trial], grid:
             start = len(xs) + gaps
             xs |= {(key, value): start + place for place, value in enumerate(values)}
             middle = start + (len(values) - 1) / 2
-            write(axes, middle, 105, short(key, 10), ha="center", size=8.5, weight="bold")
+            write(axes, [(middle, 105, short(key, 10))], ha="center", size=8.5, weight="bold")
             if gaps:
                 axes.axvline(start - 1, color=FAINT, linewidth=0.6)
         for backend, shift in zip(APIS, (-0.15, 0.15), strict=True):
@@ -50,16 +50,9 @@ def _landscape(name: str, rows: Sequence[Figure], trials: Sequence[Trial], grid:
             axes.plot(sorted(lost), [4] * len(lost), "x", color=INK, label="a trial gave no figure")
         last, below = max(xs.values()), axes.get_xaxis_transform()
         crowd = math.ceil((max(width(str(value), 7.5) for _, value in xs) + 0.03) / (3.6 / (last + 2)))
-        for place, key in enumerate(list(xs)[:: math.ceil(crowd / 2)]):
-            write(
-                axes,
-                xs[key],
-                -0.09 - 0.08 * (place % min(crowd, 2)),
-                str(key[1]),
-                ha="center",
-                size=7.5,
-                transform=below,
-            )
+        shown = enumerate(list(xs)[:: math.ceil(crowd / 2)])
+        ticks = [(xs[key], -0.09 - 0.08 * (place % min(crowd, 2)), str(key[1])) for place, key in shown]
+        write(axes, ticks, ha="center", size=7.5, transform=below)
         axes.set(xlim=(-1, last + 1), xticks=[], ylim=(0, 114), yticks=[0, 50, 100], ylabel="% of each API's best")
         axes.grid(axis="y")
 
