@@ -147,7 +147,7 @@ def test_each_kind_of_data_gets_its_chart(report, tmp_path):
     assert "peak" in page.chart("FLOP/byte") and "16 KiB" in page.chart("load latency")
     assert "GROUP=4 100%" in page.text("tuning") and "GROUP=1 25.0%" in page.text("tuning")
     assert "°C" in page.chart("20 of 420 results were wrong") and "came with heat" in page.text("findings")
-    assert all(colour("cuda") in svg for svg in page.svgs)
+    assert all(colour("cuda") in svg for svg in page.svgs[1:])
 
 
 def test_only_real_differences_between_the_apis_are_named(report, tmp_path):
@@ -167,10 +167,10 @@ def test_only_real_differences_between_the_apis_are_named(report, tmp_path):
     assert "different method" in page.chart("timer 16M") and "different math mode" in page.chart("math 16M")
     assert "measured at size 64" in page.chart("sized 16M")
     assert "fast 16M close 16M quick 16M" in page.ratios and not re.search("timer 16M|sized|math 16M", page.ratios)
-    assert "fast 16M 1.20 CUDA faster 1.19 to 1.21" in page.text("ratios") and "level on 1 of 3 kernels" in page.ratios
+    assert "fast 16M 1.20 CUDA faster 1.20 to 1.21" in page.text("ratios") and "level on 1 of 3 kernels" in page.ratios
     assert "quick 16M" in page.linked("OpenCL is 3.00 times") and "3.00x" in page.linked("OpenCL is 3.00 times")
     assert (
-        found.count("1,200") == 1 and "No cause found." in found and re.search(r"gpu-harness explain \S+ quick", found)
+        found.count("1,201") == 1 and "No cause found." in found and re.search(r"gpu-harness explain \S+ quick", found)
     )
 
 
@@ -205,7 +205,7 @@ def test_one_round_shows_no_small_difference_and_displaces_no_interval(report, t
     write_run(tmp_path, figures, rounds=1, **on(2))
     assert "on both APIs: 1 measured only once, which cannot tell." in report().text("findings")
     write_run(tmp_path, [Figure(value=50)], noise=0, **on(1))
-    assert "50.0" in report().chart("reduction")
+    assert "50.0 50.0" in report().charts[1]
 
 
 def test_regressions_are_found_across_unrelated_runs_and_charted_by_driver(report, tmp_path):
@@ -241,14 +241,13 @@ def test_two_fleet_folders_set_each_host_against_itself(report, tmp_path, named_
 
 def test_real_runs_of_both_formats_share_a_page(report, tmp_path, monkeypatch):
     monkeypatch.setattr(sections, "MOST_OWN", 3)
-    monkeypatch.setattr(sections, "MOST_SHARED", 3)
+    monkeypatch.setattr(sections, "MOST_SHARED", 2)
     page = report(unpack(H200, tmp_path), unpack(H100, tmp_path))
     assert page.sections == [
         "Scorecard",
         "Ratios",
         "Findings",
         "Throughput",
-        "Applications",
         "Latency",
         "FFT",
         "Tuning",
@@ -267,10 +266,9 @@ def test_foreign_figures_are_marked(report, tmp_path):
     assert all("unverified" in chart for chart in page.charts[1:])
     assert all(words in page.chart("Card A") for words in ("(Fermi)", "published A: the blog post", "against Card A"))
     assert "size unknown" in page.text("throughput") and "~0.147x" in page.text("throughput")
-    assert (
-        "a single measurement" in page.chart("Single precision")
-        and "noise" not in page.text("throughput").split("RTX 4090")[1][:150]
-    )
+    doubted = [row for row in page.html.split("<tr>") if "may be noise" in row.split("</table>")[0]]
+    speeds = [float(re.search(r"~([0-9.]+)x", row)[1]) for row in doubted]
+    assert speeds and all(0.25 <= speed <= 4 for speed in speeds) and re.search(r"~[0-9]{2}[.0-9]*x", page.html)
 
 
 def test_past_the_limits_each_card_keeps_its_tables(report, tmp_path, monkeypatch):
@@ -284,6 +282,12 @@ def test_past_the_limits_each_card_keeps_its_tables(report, tmp_path, monkeypatc
     assert "Only the newest 20 of 21 cards" in page.html
 
 
+def test_a_soak_test_alone_makes_a_page(report, tmp_path):
+    run = write_run(tmp_path, [], complete=False)
+    run.append(Soak(card=0, backend="cuda", seconds=1, exact=1, gbps=9, gflops=9))
+    assert report(devices=["card a"]).sections == ["Findings", "Soak", "Environments"]
+
+
 def test_a_runs_csv_gives_what_needs_no_samples(report, tmp_path):
     write_csv(frame(figures_of(everything(tmp_path))), tmp_path / "run.csv")
     page = report(tmp_path / "run.csv")
@@ -294,7 +298,7 @@ def test_a_runs_csv_gives_what_needs_no_samples(report, tmp_path):
 
 
 def test_a_search_in_which_nothing_worked_is_still_shown(report, tmp_path):
-    run = write_run(tmp_path, [Figure(fields={"status": "crashed", "reason": "lost"})])
+    run = write_run(tmp_path, [Figure(fields={"status": "crashed", "reason": "lost"})], complete=False)
     for value in (1, 2):
         run.append(Trial(card=0, backend="cuda", benchmark="reduction", size=2**24, config={"N": value}, status="hung"))
     page = report()

@@ -117,7 +117,9 @@ def weigh(f: Figure, base: Figure, threshold: float = math.inf) -> Difference:
     if sure.beyond(error) and likely.beyond(floor):
         return Difference("faster" if sure.value > 1 else "slower", sure, likely)
     if rounds == 1:
-        doubt = ", so the difference may be noise" if 1 / luck < sure.value < luck or sure.low > 0 else ""
+        # Another tool's figure has no bounds at all, but luck has its limits there too.
+        far = math.isnan(sure.low) and max(sure.value, 1 / sure.value) > LUCK[f.noise]
+        doubt = "" if far else ", so the difference may be noise"
         return Difference("rough", sure, likely, [f"no interval: a single measurement{doubt}"])
     if not (1 / (1 + band) < likely.low and likely.high < 1 + band):
         return Difference("noisy", sure, likely)

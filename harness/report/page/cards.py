@@ -134,10 +134,14 @@ def _distributions(lines: Lines, samples: Samples, axes: Axes) -> None:
     low, high = min(map(np.min, taken)) / 1.3, max(map(np.max, taken)) * 1.3
     axes.set(xscale="log", xlim=(low, high))
     ticks = log_ticks(low, high) if high > 5 * low else MaxNLocator(4).tick_values(low, high)
-    lines.frame(axes, [x for x in ticks if low <= x <= high], f"{unit_label(lines.rows[0])}, log scale")
+    lines.frame(
+        axes, [x for x in ticks if low <= x <= high * (low / high) ** 0.04], f"{unit_label(lines.rows[0])}, log scale"
+    )
     edges, outlines = np.geomspace(low, high, 60), defaultdict(list)
     xs = np.repeat(edges, 2)[1:-1]
     for (y, f), values in zip(placed, taken, strict=True):
+        if _key(f) not in samples:
+            continue
         counts = np.histogram(values, edges)[0]
         half = np.repeat(0.55 * np.sqrt(counts / counts.max()), 2)
         outlines[f.backend].append(np.column_stack([np.append(xs, xs[::-1]), np.append(y - half, y + half[::-1])]))
@@ -156,7 +160,8 @@ def _speed(cell: Cell) -> str:
 def _remarks(cell: Cell, size: int, rated: bool) -> list[str]:
     """Those of a ratio only if it is shown. That another tool's figure was measured otherwise is said once."""
     f = cell.figure
-    notes = cell.notes if rated else caveats(f, size)
+    # Each figure of another size says so itself.
+    notes = [note for note in cell.notes if not note.startswith("different size")] if rated else caveats(f, size)
     if f.status == UNVERIFIED:
         source, cited = f"unverified, from {f.origin}", PUBLICATIONS.get(f.origin)
         notes = [f"{note}: {cited}" if note == source and cited else note for note in notes]

@@ -148,11 +148,17 @@ def _provenance(figures: Sequence[Figure]) -> str:
     if others := list(dict.fromkeys(short(f.origin) for f in figures if f.origin not in (OURS, ""))):
         when += f"{', and' if ours else ''} by {', '.join(others)}"
     parts = [f"Measured{f' by {OURS}' if ours else ''}{when}."] if ours or others else []
-    drivers = grouped((f for f in figures if f.driver and f.run != "reference"), lambda f: f.driver)
-    several = len({f.device for f in figures if f.backend != "cpu"}) > 1
-    for driver, own in drivers.items():
-        users = list(dict.fromkeys(short(f.device) if several else api(f.backend) for f in own))
-        parts.append(f"Driver {short(driver)}" + (f": {'; '.join(users)}." if len(drivers) > 1 else "."))
+    driven = [f for f in figures if f.driver and f.run != "reference"]
+    cards = {
+        name: "/".join(dict.fromkeys(short(f.driver, 30) for f in own))
+        for name, own in grouped(driven, lambda f: f.device).items()
+    }
+    if len(drivers := set(cards.values())) == 1:
+        parts.append(f"Driver {drivers.pop()}.")
+    elif len(cards) == len({f.device for f in figures}) > 0:
+        parts.append(f"Drivers, card by card: {'; '.join(cards.values())}.")
+    elif cards:
+        parts.append(f"Drivers: {'; '.join(f'{short(name, 30)}, {driver}' for name, driver in cards.items())}.")
     return " ".join(parts if ours else [*parts, f"Drawn by {OURS}."])
 
 

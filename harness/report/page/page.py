@@ -111,7 +111,8 @@ def write_page(
     anchors = {chart: f"chart-{number}" for number, chart in enumerate(charts, 1)}
     page = _template().render(
         devices=list(dict.fromkeys(s.card.name for s in given)),
-        sources=list(dict.fromkeys(s.source for s in subjects if not s.run)),
+        sources=list(dict.fromkeys(s.source for s in subjects if not s.run and not s.published)),
+        published=any(s.published for s in subjects),
         runs=len({s.source for s in subjects if s.run}),
         days=sorted({s.started[:10] for s in subjects if s.started}),
         only=[*devices, *benchmarks],
