@@ -193,10 +193,12 @@ def test_a_faster_driver_is_found_and_the_options_choose_as_in_compare(report, t
 
 
 def test_a_regression_under_one_driver_gets_a_chart_of_its_own(report, tmp_path):
-    write_run(tmp_path, [Figure(backends=["cuda"])], noise=0, **on(1))
-    write_run(tmp_path, [Figure(value=800, backends=["cuda"])], noise=0, **on(2))
+    write_run(tmp_path, [Figure(backends=["cuda"]), Figure("memset", backends=["cuda"])], noise=0, **on(1))
+    wrong = Figure("memset", backends=["cuda"], fields={"status": "wrong", "reason": "as planted"})
+    write_run(tmp_path, [Figure(value=800, backends=["cuda"]), wrong], noise=0, **on(2))
     page = report()
     assert "1,000 800" in page.linked("slower, speed") and "1x 0.800x" in page.linked("slower, speed")
+    assert "1,000 wrong" in page.linked("16M: wrong") and "speed" not in page.linked("16M: wrong").lower()
     assert 'class="alert" href="#what_regressed"' in page.html
 
 

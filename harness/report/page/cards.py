@@ -10,7 +10,7 @@ from matplotlib.ticker import MaxNLocator
 from msgspec.structs import replace
 
 from harness.analysis.compare import Cell, caveats
-from harness.analysis.difference import difference
+from harness.analysis.difference import Difference, difference
 from harness.analysis.subjects import Subject, grouped
 from harness.importers.foreign import PUBLICATIONS
 from harness.report.page.chart import (
@@ -211,7 +211,7 @@ def side_by_side(about: Figure, found: Sequence[Cell], samples: Samples) -> Char
 
 
 def head_to_head(f: Figure, base: Figure, samples: Samples) -> Chart:
-    found = difference(f, base)
+    found = difference(f, base) if f.ok else Difference("")
     cell = Cell(f, found.word, speed=found.speed, notes=[*caveats(f, base.size), *found.notes])
     return side_by_side(base, [Cell(base, "baseline", notes=caveats(base, base.size)), cell], samples)
 
