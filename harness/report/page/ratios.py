@@ -152,7 +152,7 @@ def ratios(figures: Sequence[Figure]) -> Chart | None:
     subtitle = (
         next(on_the_apis(figures), "") if len(cards) == 1 else "A mark for each card, and the range of their ratios."
     )
-    notes = ["Log scale. Each mark has its interval, which it may hide: 99.9%, or 90% for level."]
+    notes = ["Log scale. Intervals are 99.9%, or 90% for level; a mark may hide its own."]
     notes += [f"{len(found) - MOST_LINES} more figures are left out."] if len(found) > MOST_LINES else []
     table = [_row(r, len(cards) > 1) for _, r in placed]
     return Chart(
