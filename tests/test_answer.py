@@ -80,10 +80,13 @@ def test_a_card_against_the_references_fits_a_screen_and_says_which_generation_w
     lines = text.splitlines()
     assert fits(text, 60) and lines[2].split()[:3] == ["NVIDIA", "H200", "Hopper"]
     assert sum("GTX 480" in line for line in lines) == 1
-    memory = [float(found[1].replace(",", "")) for line in lines[3:] if (found := re.search(r" ~([\d,.]+)", line))]
+    memory = [float(found[1].replace(",", "")) for line in lines[3:28] if (found := re.search(r" ~([\d,.]+)", line))]
     assert len(memory) > 20 and memory == sorted(memory, reverse=True)
     assert re.search(r"Fermi +Kepler +GCN +Hopper\n.*\n +of peak .*\n +per watt", text)
-    assert "Of these, Hopper leads in memory bandwidth (" in flowing(text) and "black_scholes 16M: CUDA is 1.6" in text
+    assert (
+        "Of Fermi, Kepler, GCN and Hopper, Hopper leads in memory bandwidth (" in flowing(text)
+        and "black_scholes 16M: CUDA is 1.6" in text
+    )
 
 
 def test_a_score_is_the_geometric_mean_of_what_the_cards_share(tmp_path):
@@ -233,9 +236,9 @@ def test_a_card_measured_one_api_at_a_time_is_one_card(tmp_path):
 @pytest.mark.parametrize(
     ("figure", "said"),
     [
-        (Figure(value=1000.5), "None of these has a clear lead."),
-        (Figure(value=1100), "Of these, New leads in memory bandwidth (1.10x Old)."),
-        (Figure(value=9000, size=2**10, fields={"footprint": 1}), "None of these has a clear lead."),
+        (Figure(value=1000.5), ", none has a clear lead."),
+        (Figure(value=1100), "Of New and Old, New leads in memory bandwidth (1.10x Old)."),
+        (Figure(value=9000, size=2**10, fields={"footprint": 1}), ", none has a clear lead."),
     ],
 )
 def test_a_generation_leads_only_by_a_real_difference(tmp_path, figure, said):

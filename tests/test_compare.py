@@ -254,7 +254,7 @@ def test_the_wide_table_keeps_its_released_columns_and_reads_back(stored, wide, 
 
 def test_real_runs_fit_80_columns(tmp_path):
     old, new = unpack(H200, tmp_path), unpack(H100, tmp_path)
-    for text in (command(old, new, "--all"), invoke("show", old), invoke("show", new)):
+    for text in (command(old, new, "--all"), invoke("show", old, "--all"), invoke("show", new, "--all")):
         assert "noisy" in text and "\u2026" not in text and max(map(len, text.splitlines())) <= 80
 
 

@@ -16,6 +16,7 @@ from harness.analysis.inputs import read_inputs
 from harness.analysis.soak import timeline
 from harness.analysis.table import figures_of, frame
 from harness.errors import InputError
+from harness.importers.foreign import MODELS
 from harness.importers.rows import parse_unit
 from harness.report.csv import write_csv
 from harness.runs.records import Soak
@@ -137,6 +138,7 @@ def test_a_typed_peak_and_power_give_the_share_and_the_work_per_watt(tmp_path):
 
 def test_every_reference_card_has_one_generation_a_credit_and_likely_peaks():
     table = frame(read_inputs([], reference=True).figures)
+    table["device"] = table.device.replace(MODELS)
     cards = table.groupby("device")
     manual = (DATA.parents[2] / "docs/logs.md").read_text()
     assert f"these {len(cards)} cards" in manual

@@ -120,4 +120,5 @@ def winners(found: dict[str, dict[Column, Score]]) -> str:
             if times > CLEAR_LEAD or (not first.rough and not second.rough and weigh(first.figure, second.figure).real):
                 leads.setdefault(name, []).append(f"{column.title} ({number(times)}x {runner_up})")
     found_leads = "; ".join(f"{name} leads in {', '.join(own)}" for name, own in leads.items())
-    return f"Of these, {found_leads}." if leads else "None of these has a clear lead."
+    *others, last = found or [""]
+    return f"Of {', '.join(others)} and {last}, {found_leads or 'none has a clear lead'}."
