@@ -68,6 +68,7 @@ class Benchmark:
     sizes: Sequence[int]
     fixed: bool = False
     space: Mapping[str, Sequence[int]] = field(default_factory=dict)
+    least_group: int = 0
     defines: Mapping[str, int | str] = field(default_factory=dict)
     needs: str = ""
     peak: str = ""
@@ -214,6 +215,10 @@ class Benchmark:
                 )
             )
         return calls
+
+    def group_size(self, size: int, config: Config) -> int:
+        """The work-items in the largest work-group of any stage. 1 where the driver chooses."""
+        return max(math.prod(stage.grid.shape[1]) for stage in self.pipeline(size, config))
 
     def configs(self, size: int, side: Side | None = None) -> list[Config]:
         """The configurations that are valid at this size, and fit the device."""

@@ -90,6 +90,7 @@ def check_fields(b: Benchmark) -> None:
     require(b.peak in (None, "", *PEAKS), f"`peak` is {b.peak!r}, which is none of {', '.join(PEAKS)}")
     require(b.library in get_args(Library), f"`library` is one of {', '.join(get_args(Library)[1:])}")
     require(b.shape is None or callable(b.shape), "`shape` must be a function of the size")
+    require(_counts([b.least_group], 0), "`least_group` must be a number of work-items")
     require(b.repeat in (True, False), "`repeat` must be True or False")
     require(b.fixed in (True, False), "`fixed` must be True or False")
     require(b.x is None or type(b.x) in (int, float), "`x` must be a number")
