@@ -75,7 +75,9 @@ def _scenario(
             yield launch, partial(time.sleep, IDLE_SECONDS) if variant == IDLE else lambda: None, stamps
         return
     problem = Problem(rig, built_in("vector_add"), FRESH_SIZE)
-    [adding] = problem.bind(problem.benchmark.calls(rig.side.backend, FRESH_SIZE, {"WG": 64, "VEC": 4, "GRAIN": 1}))
+    limit = rig.builtin("vector_add", "vector_add", VEC=4, GRAIN=1).max_group_size
+    config = {"WG": 64 if limit >= 64 else 16, "VEC": 4, "GRAIN": 1}
+    [adding] = problem.bind(problem.benchmark.calls(rig.side.backend, FRESH_SIZE, config))
     [launch] = adding.launches
     inputs = [(adding.arrays[name].buffer, np.resize(problem.values.given(name), FRESH_SIZE)) for name in "ab"]
     adding.reset()
