@@ -11,6 +11,7 @@ from harness.runs.store import Run
 
 KNOWN = "known fault"
 MOST_NAMED = 80  # functions in one sentence
+MOST_CONFIGS = 6
 
 
 def failures(run: Run) -> list[Measurement | Answer | Trial]:
@@ -21,6 +22,14 @@ def failures(run: Run) -> list[Measurement | Answer | Trial]:
 
 def failed(run: Run) -> bool:
     return bool(failures(run)) or any(spell.status in FAILED for spell in run.all(Soak))
+
+
+def nothing_measured(run: Run) -> str:
+    """Why, if all of the run's work was skipped."""
+    results = [r for r in run.records if isinstance(r, Measurement | Answer | Soak)]
+    if any(r.status != "skipped" for r in results):
+        return ""
+    return f"nothing was measured: {results[0].reason if results else 'no benchmark suits this device'}"
 
 
 def listed(figures: Sequence[Figure]) -> str:
@@ -42,11 +51,12 @@ def problems(run: Run | None, card: Card, figures: Sequence[Figure]) -> Iterator
 
     told = {(f.backend, f.benchmark) for f in figures if f.status in FAILED}
     trials = [t for t in run.all(Trial) if t.card == card.index and t.status in FAILED] if run else []
-    for first, *more in grouped(trials, lambda t: (t.status, t.benchmark, t.backend)).values():
-        if (first.backend, first.benchmark) not in told:
-            others = f" and {len(more)} more" if more else ""
-            where = f"{first.benchmark} on {NAMES[first.backend]} with {format_config(first.config)}{others}"
-            yield first.status, f"{where}, which could not win: {first.reason}"
+    for (status, benchmark, backend), bad in grouped(trials, lambda t: (t.status, t.benchmark, t.backend)).items():
+        if (backend, benchmark) not in told:
+            configs = list(dict.fromkeys(format_config(t.config) for t in bad))
+            others = f" and {len(configs) - MOST_CONFIGS} more" if configs[MOST_CONFIGS:] else ""
+            where = f"{benchmark} on {NAMES[backend]} with {', '.join(configs[:MOST_CONFIGS])}{others}"
+            yield status, f"{where}, which could not win: {bad[0].reason}"
 
 
 def cautions(figures: Sequence[Figure], but: str = "") -> Iterator[str]:

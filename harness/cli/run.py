@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from harness.cli import options as o
+from harness.errors import InputError
 
 if TYPE_CHECKING:
     from harness.runs.store import Run
@@ -47,10 +48,12 @@ def run(
 
 
 def conclude(stored: "Run", everything: bool = False) -> None:
-    from harness.analysis.findings import failed
+    from harness.analysis.findings import failed, nothing_measured
     from harness.report.terminal.run import show_run
 
     show_run(stored, everything, written=True)
+    if not failed(stored) and (cause := nothing_measured(stored)):
+        raise InputError(cause)
     raise typer.Exit(int(failed(stored)))
 
 
