@@ -59,6 +59,8 @@ def assess(name: str, run: Run, baseline: Run | None, rules: Rules) -> Host:
         host.reason += f" (and {others} more benchmarks)" if others else ""
     elif not run.complete:
         host.status, host.reason = "damaged", "its run is cut short"
+    elif cause := findings.nothing_measured(run):
+        host.status, host.reason = "refused", cause
     if baseline:
         check = judge(baseline, run, rules)
         host.gate, host.tally = check.exit_code, Counter(j.verdict for j in check.rows)
