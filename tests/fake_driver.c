@@ -9,6 +9,8 @@
 
 static int fault(const char *name) { return getenv("FAULT") && strstr(getenv("FAULT"), name); }
 
+static size_t limit(const char *variable) { return getenv(variable) ? atoi(getenv(variable)) : (size_t)-1; }
+
 static cl_int answer(const void *value, size_t length, void *out, size_t *written)
 {
     if (out) memcpy(out, value, length);
@@ -50,6 +52,7 @@ cl_int clGetDeviceInfo(cl_device_id device, cl_device_info what, size_t room, vo
     const char *name = getenv("FAULT_NAME");
     if (name && what == CL_DEVICE_NAME) return answer(name, strlen(name) + 1, out, written);
     if (fault("generic") && what == CL_DEVICE_VERSION) TEXT("OpenCL 3.0 PoCL HSTR: pthread-x86_64-linux-gnu-generic");
+    if (getenv("DEVICE_LIMIT") && what == CL_DEVICE_MAX_WORK_GROUP_SIZE) NUMBER(size_t, limit("DEVICE_LIMIT"));
     if (fault("noimage") && what == CL_DEVICE_IMAGE_SUPPORT) NUMBER(cl_bool, 0);
     if (fault("noext") && what == CL_DEVICE_EXTENSIONS) TEXT("cl_khr_fp64");
     if (fault("lesscap") && what == CL_DEVICE_MAX_MEM_ALLOC_SIZE) NUMBER(cl_ulong, 64 << 20);
@@ -103,6 +106,14 @@ cl_int clBuildProgram(cl_program program, cl_uint count, const cl_device_id *dev
     return REAL(program)->clBuildProgram(program, count, devices, all, notify, data);
 }
 
+/* Work-groups over DEVICE_LIMIT or KERNEL_LIMIT are refused. Those over WORKING_LIMIT report success and run nothing. */
+cl_int clGetKernelWorkGroupInfo(cl_kernel kernel, cl_device_id device, cl_kernel_work_group_info what, size_t room,
+                                void *out, size_t *written)
+{
+    if (getenv("KERNEL_LIMIT") && what == CL_KERNEL_WORK_GROUP_SIZE) NUMBER(size_t, limit("KERNEL_LIMIT"));
+    return REAL(kernel)->clGetKernelWorkGroupInfo(kernel, device, what, room, out, written);
+}
+
 cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint dimensions, const size_t *offset,
                               const size_t *items, const size_t *group, cl_uint waits, const cl_event *after, cl_event *event)
 {
@@ -111,6 +122,10 @@ cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint 
     REAL(kernel)->clGetKernelInfo(kernel, CL_KERNEL_FUNCTION_NAME, sizeof name, name, NULL);
     REAL(kernel)->clGetKernelWorkGroupInfo(kernel, NULL, CL_KERNEL_LOCAL_MEM_SIZE, sizeof local, &local, NULL);
     forbid((group && group[0] > 128) || items[0] >> 32 || local > 32 << 10, "room for this launch");
+    size_t size = 1;
+    for (cl_uint axis = 0; group && axis < dimensions; axis++) size *= group[axis];
+    if (size > limit("DEVICE_LIMIT") || size > limit("KERNEL_LIMIT")) return CL_INVALID_WORK_GROUP_SIZE;
+    if (size > limit("WORKING_LIMIT")) return REAL(queue)->clEnqueueMarkerWithWaitList(queue, waits, after, event);
     /* These report success and run nothing: every launch of `axpy`, or only its fourth. */
     static int launches;
     if (!strcmp(name, "axpy") && (fault("norun") || (fault("fourth") && ++launches == 4)))

@@ -61,4 +61,8 @@ def kernel_misfit(side: Side, benchmark: Benchmark, size: int, chosen: bool) -> 
     reason = too_big(side, buffers, host, chosen)
     if reason or benchmark.configs(size, side):
         return reason
-    return "no configuration fits the device's grid limits" if benchmark.configs(size) else "it takes no such size"
+    if not (valid := benchmark.configs(size)):
+        return "it takes no such size"
+    if (least := min(benchmark.group_size(size, config) for config in valid)) > side.max_group_size:
+        return f"it needs work-groups of {least}, and the device allows {side.max_group_size}"
+    return "no configuration fits the device's grid limits"

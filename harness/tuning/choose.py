@@ -1,14 +1,14 @@
 """Settling the size and configuration of a kernel pair on one card."""
 
 import dataclasses
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterator, Sequence
 from contextlib import suppress
 
 from msgspec.structs import replace
 
 from harness.declare.benchmark import Benchmark
 from harness.declare.ref import Ref
-from harness.errors import Failure, Unsupported
+from harness.errors import Failure, Unsupported, WrongResult
 from harness.lanes.bench import Bench
 from harness.lanes.lane import Lane
 from harness.machine import limits
@@ -16,7 +16,7 @@ from harness.runs.records import NAMES, Api, Call, Case, Config, Setting
 from harness.sizes import format_size
 from harness.tuning import search, trials
 from harness.tuning.record import record_outputs
-from harness.tuning.tuner import Tuner, extra_seconds
+from harness.tuning.tuner import Tuner, extra_seconds, hopeless, worst
 
 # Seconds for one launch. Displays' watchdogs bite at about 2 s.
 LONGEST = 0.1
@@ -29,12 +29,28 @@ def calls_of(benchmark: Benchmark, api: Api, size: int, setting: Setting) -> lis
     return setting.calls or benchmark.calls(api, size, setting.config)
 
 
-def _first_configs(lane: Lane, benchmark: Benchmark, size: int) -> list[Config]:
+def _first_configs(lane: Lane, benchmark: Benchmark, size: int) -> Iterator[Config]:
     """The fault of one configuration is not the benchmark's, so others get a turn."""
     configs = search.candidates(benchmark, size, lane.device, lane.options)
     if not configs:
         raise Unsupported("the configuration from --config is not valid at this size, or does not fit the device")
-    return search.by_distance(benchmark.space, search.starting_point(benchmark.space, configs), configs)[:3]
+    return search.openings(benchmark, size, configs)
+
+
+def _affordable_size(lane: Lane, ref: Ref, size: int, longest: float) -> int:
+    """By the first configuration that works. One that runs nothing would make any size look affordable."""
+    failures: list[tuple[Failure, Config]] = []
+    for config in _first_configs(lane, ref.benchmark, size):
+        try:
+            return lane.call(extra_seconds(ref, size), trials.affordable_size, ref, size, config, longest, True)
+        except Failure as failure:
+            failures.append((failure, config))
+            if hopeless(lane, failures):
+                break
+    cause, config = worst(failures)
+    if isinstance(cause, WrongResult):  # which the search will report, at the size that is measured
+        return lane.call(extra_seconds(ref, size), trials.affordable_size, ref, size, config, longest, False)
+    raise cause
 
 
 def _fitting_size(lane: Lane, ref: Ref, size: int, exact: bool, slack: float) -> int:
@@ -49,14 +65,7 @@ def _fitting_size(lane: Lane, ref: Ref, size: int, exact: bool, slack: float) ->
             raise Unsupported(reason)
         size //= 2
     longest = LONGEST_ON_REQUEST[side.kind] if exact else LONGEST * slack
-    attempts = _first_configs(lane, benchmark, size)
-    for config in attempts:
-        try:
-            reached = lane.call(extra_seconds(ref, size), trials.affordable_size, ref, size, config, longest)
-            break
-        except Failure as failure:
-            if config is attempts[-1] or failure.status == "hung":
-                raise
+    reached = _affordable_size(lane, ref, size, longest)
     if exact and reached < size:
         raise Unsupported(f"one launch would take over {longest:g} s; size {format_size(reached)} would not")
     return reached

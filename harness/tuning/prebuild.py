@@ -23,7 +23,7 @@ def _builds(side: Side, options: Options, problems: Sequence[tuple[Ref, int]]) -
     found: dict[str, dict[str, tuple[Ref, int, Config]]] = {}
     for ref, size in problems:
         b = ref.benchmark
-        configs = search.candidates(b, size, side, options)
+        configs = search.usual(b, size, search.candidates(b, size, side, options))
         if configs and side.backend in b.sources and not limits.lacks(side, b.needs):
             compiled = sorted(b.compiled_in(side.backend))
             for config in search.by_distance(b.space, search.starting_point(b.space, configs), configs):

@@ -1,6 +1,6 @@
 """Which configurations to try next: those near the best so far, until none is left."""
 
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Iterator, Mapping, Sequence, Set
 
 from harness.declare.benchmark import Benchmark
 from harness.runs.records import Config, Options, Side
@@ -12,6 +12,12 @@ def candidates(benchmark: Benchmark, size: int, side: Side, options: Options) ->
     """The configurations that fit the device, of those that --config leaves."""
     fixed = {name: value for name, value in options.config.items() if name in benchmark.space}
     return [config for config in benchmark.configs(size, side) if fixed.items() <= config.items()]
+
+
+def usual(benchmark: Benchmark, size: int, configs: Sequence[Config]) -> list[Config]:
+    """Those that the declaration does not keep in reserve. If it keeps them all, all."""
+    least = benchmark.least_group
+    return [config for config in configs if least and benchmark.group_size(size, config) >= least] or list(configs)
 
 
 def _steps(space: Space, a: Config, b: Config) -> list[int]:
@@ -35,3 +41,15 @@ def neighbours(space: Space, best: Config, untried: Sequence[Config], free: Set[
 def starting_point(space: Space, configs: Sequence[Config]) -> Config:
     """The first value of each parameter, or the valid configuration nearest to that."""
     return by_distance(space, {name: values[0] for name, values in space.items()}, configs)[0]
+
+
+def openings(benchmark: Benchmark, size: int, configs: Sequence[Config]) -> Iterator[Config]:
+    """What to try until one works: the start, the nearest with each smaller work-group, and the start's neighbours."""
+    first = usual(benchmark, size, configs)
+    yield (start := starting_point(benchmark.space, first))
+    nearest: dict[int, Config] = {}
+    for config in by_distance(benchmark.space, start, configs):
+        nearest.setdefault(benchmark.group_size(size, config), config)
+    smaller = [nearest[items] for items in sorted(nearest, reverse=True) if items < benchmark.group_size(size, start)]
+    yield from smaller
+    yield from (config for config in by_distance(benchmark.space, start, first)[1:3] if config not in smaller)

@@ -5,7 +5,7 @@ import time
 from contextlib import suppress
 from statistics import median
 
-from harness.declare.arguments import Input, Scalar
+from harness.declare.arguments import Input, Output, Partials, Scalar
 from harness.declare.ref import Ref
 from harness.errors import Failure, Unsupported, WrongResult
 from harness.runs.records import Config, in_unit
@@ -38,8 +38,21 @@ def prebuild(rig: Rig, builds: list[tuple[Ref, int, Config]]) -> None:
             rig.resources(ref.benchmark, ref.benchmark.calls(rig.side.backend, size, config))
 
 
-def affordable_size(rig: Rig, ref: Ref, size: int, config: Config, longest: float) -> int:
-    """The largest size up to `size` whose launch should end within `longest` seconds, found from below."""
+def _left_a_mark(workload: Bound) -> bool:
+    """A quick sign that the launches ran: an output no longer begins with poison."""
+    problem = workload.problem
+    return any(
+        array.read(0, 1).tobytes() != array.pattern[: array.dtype.itemsize].tobytes()
+        for name, array in workload.arrays.items()
+        if type(problem.benchmark.arguments[name]) in (Output, Partials) and name not in problem.values.starts
+    )
+
+
+def affordable_size(rig: Rig, ref: Ref, size: int, config: Config, longest: float, wary: bool = False) -> int:
+    """The largest size up to `size` whose launch should end within `longest` seconds, found from below.
+
+    If `wary`, it raises WrongResult for launches that seem to have run nothing, and are wrong.
+    """
     benchmark = ref.benchmark
     ladder = benchmark.ladder(size)
     reached = ladder[0]
@@ -51,6 +64,8 @@ def affordable_size(rig: Rig, ref: Ref, size: int, config: Config, longest: floa
         for _ in range(3):
             workload.reset()
             times.append(rig.timer.sample_on_host(workload.launches))
+        if wary and reached == ladder[0] and not _left_a_mark(workload):
+            workload.verify(False)
         rate = benchmark.work_at(reached) / min(times)
         larger = [step for step in ladder if step > reached and benchmark.work_at(step) / rate <= longest]
         if not larger:

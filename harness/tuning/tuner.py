@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Set
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
@@ -16,15 +16,32 @@ from harness.tuning import search, trials
 FINALISTS = {"gpu": 6, "cpu": 3}
 OUT_OF_REACH = 1.004  # times the best time, plus the timer's error: what is further behind is not timed again
 FEWEST = 16  # trials on a GPU, for which the search may take five times its budget
-HOPELESS = 3  # failures in a row, before any configuration has worked
+HOPELESS = 3  # failures before any configuration has worked, once each smaller work-group has had its turn
 MOST_LOST_WORKERS = 4
 # Seconds of search on one API, by kind of device and by --quick.
 BUDGET = {("gpu", False): 0.3, ("gpu", True): 0.2, ("cpu", False): 1.8, ("cpu", True): 0.0}
+
+Failures = list[tuple[Failure, Config]]
 
 
 def extra_seconds(ref: Ref, size: int) -> float:
     """Seconds beyond the timeout that a large problem may take to build and to check."""
     return sum(ref.benchmark.buffers(size)) / 1e8
+
+
+def _lost_workers(failures: Failures) -> int:
+    return sum(2 if isinstance(failure, Hung) else isinstance(failure, Crashed) for failure, _ in failures)
+
+
+def hopeless(lane: Lane, failures: Failures) -> bool:
+    """Whether to try not even a smaller work-group, when nothing has worked yet."""
+    hung = any(isinstance(failure, Hung) for failure, _ in failures) and not lane.options.exhaustive
+    return bool(lane.given_up) or hung or _lost_workers(failures) >= MOST_LOST_WORKERS
+
+
+def worst(failures: Failures) -> tuple[Failure, Config]:
+    order = [WrongResult, Crashed, Hung, Failure, Unsupported]
+    return min(failures, key=lambda item: order.index(type(item[0])))
 
 
 @dataclass
@@ -34,7 +51,7 @@ class Tuner:
     size: int
     record: Callable[[Line], None]
     timings: list[tuple[float, Config]] = field(default_factory=list)
-    failures: list[tuple[Failure, Config]] = field(default_factory=list)
+    failures: Failures = field(default_factory=list)
 
     @cached_property
     def configs(self) -> list[Config]:
@@ -73,42 +90,55 @@ class Tuner:
             outcome = failure
         self._note(config, "final" if final else "search", outcome)
 
-    def _hopeless(self) -> bool:
-        failures = [failure for failure, _ in self.failures if failure.status in FAILED]
-        lost = sum(2 if isinstance(failure, Hung) else isinstance(failure, Crashed) for failure in failures)
-        if self.lane.given_up:
-            return True
+    def _open(self) -> None:
+        """Try configurations until one works."""
+        benchmark, tried = self.ref.benchmark, []
+        for config in search.openings(benchmark, self.size, self.configs):
+            self._try(config)
+            tried.append(config)
+            if self.timings or hopeless(self.lane, self.failures):
+                return
+        for config in (c for c in search.by_distance(benchmark.space, tried[0], self.configs) if c not in tried):
+            failed = sum(failure.status in FAILED for failure, _ in self.failures)
+            if failed >= HOPELESS and not self.lane.options.exhaustive:
+                return
+            self._try(config)
+            if self.timings or hopeless(self.lane, self.failures):
+                return
+
+    def _untried(self) -> list[Config]:
+        """The usual configurations, or those in reserve if it took one of them to work."""
+        usual = search.usual(self.ref.benchmark, self.size, self.configs)
+        pool = usual if self.ranked[0] in usual else [config for config in self.configs if config not in usual]
+        tried = [config for _, config in [*self.timings, *self.failures]]
+        return [config for config in pool if config not in tried]
+
+    def _upcoming(self, untried: list[Config], free: Set[str]) -> list[Config]:
+        space, best = self.ref.benchmark.space, self.ranked[0]
         if self.lane.options.exhaustive:
-            return not self.timings and lost >= MOST_LOST_WORKERS
-        return lost >= MOST_LOST_WORKERS if self.timings else len(failures) >= HOPELESS or lost >= 2
+            return untried
+        if self.lane.device.kind == "gpu":
+            return search.neighbours(space, best, untried, free)
+        # A CPU's driver compiles again for each work-group size, which also matters least there.
+        near = search.neighbours(space, best, untried, set())
+        return sorted(near, key=lambda other: any(other[name] != best[name] for name in free))
 
     def explore(self) -> None:
-        lane, space = self.lane, self.ref.benchmark.space
-        untried = list(self.configs)
+        self._open()
+        if not self.timings:
+            return
+        lane, benchmark, untried = self.lane, self.ref.benchmark, self._untried()
         budget = math.inf if lane.options.exhaustive else BUDGET[lane.device.kind, lane.options.quick]
-        started = math.inf  # when the first configuration worked
         fewest = FEWEST if lane.device.kind == "gpu" and not lane.options.quick else 0
-        free = space.keys() - self.ref.benchmark.compiled_in(lane.device.backend)
-        upcoming = [search.starting_point(space, untried)]
-        while upcoming and not self._hopeless():
+        free = benchmark.space.keys() - benchmark.compiled_in(lane.device.backend)
+        started = time.monotonic()
+        while upcoming := self._upcoming(untried, free):
+            if lane.given_up or (_lost_workers(self.failures) >= MOST_LOST_WORKERS and not lane.options.exhaustive):
+                break
             if time.monotonic() - started >= budget * (5 if len(self.timings) < fewest else 1):
                 break
-            config = upcoming[0]
-            untried.remove(config)
-            self._try(config)
-            if self.timings:
-                started = min(started, time.monotonic())
-            if lane.options.exhaustive:
-                upcoming = untried
-            elif self.timings and lane.device.kind == "gpu":
-                upcoming = search.neighbours(space, self.ranked[0], untried, free)
-            elif self.timings:
-                # A CPU's driver compiles again for each work-group size, which also matters least there.
-                best = self.ranked[0]
-                near = search.neighbours(space, best, untried, set())
-                upcoming = sorted(near, key=lambda other: any(other[name] != best[name] for name in free))
-            else:
-                upcoming = search.by_distance(space, config, untried)
+            untried.remove(upcoming[0])
+            self._try(upcoming[0])
 
     def decide(self, rivals: Sequence[Config]) -> Config:
         """Time the best few again, with the other API's best, so that luck in the search is no difference."""
@@ -130,8 +160,7 @@ class Tuner:
         return self.ranked[0]
 
     def _worst(self) -> Failure:
-        order = [WrongResult, Crashed, Hung, Failure, Unsupported]
-        failure, config = min(self.failures, key=lambda item: order.index(type(item[0])))
+        failure, config = worst(self.failures)
         named = config and type(failure) is not Failure and not self.lane.given_up
         return type(failure)(f"{failure} (with {format_config(config)})") if named else failure
 

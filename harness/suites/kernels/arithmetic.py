@@ -9,10 +9,10 @@ from numpy.typing import DTypeLike
 from harness.declare.arguments import Input, Output, Scalar
 from harness.declare.benchmark import Benchmark
 from harness.runs.records import About
-from harness.suites.kernels.common import PERIOD, pair, random_words, whole_warps
+from harness.suites.kernels.common import PERIOD, SMALL_GROUPS, pair, random_words, whole_warps
 
 STEPS = 4096
-SPACE = {"WG": (128, 64, 256, 512), "VEC": (4, 1, 2, 8), "GRAIN": (2, 1, 4, 8)}
+SPACE = {"WG": (128, 64, 256, 512, *SMALL_GROUPS), "VEC": (4, 1, 2, 8), "GRAIN": (2, 1, 4, 8)}
 
 
 def _floats(n: int, rng: np.random.Generator, steps: int) -> dict[str, Any]:

@@ -20,6 +20,8 @@ KERNELS = [
     *(*CEILINGS, *APPS, matrices.gemm_dp, *matrix.matrix, *functions.functions),
     *(*sweeps.cache_bandwidth, *sweeps.cache_latency, *sweeps.roofline),
 ]
+# For a card on which the declaration of that name finds no configuration.
+STAND_INS = {"reduction": Ref(memory.reduction_in_any_group)}
 
 
 def find(name: str, variant: str) -> Benchmark:

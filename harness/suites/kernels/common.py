@@ -19,18 +19,20 @@ PERIOD = 32 * 2039
 LONGEST_ARRAY = 2**31  # for kernels that count in 32 bits
 
 # The search starts from the first value of each parameter.
-GROUP_SIZES = (256, 64, 128, 512, 1024)
+SMALL_GROUPS = (32, 16)  # for where no larger one works
+GROUP_SIZES = (256, 64, 128, 512, 1024, *SMALL_GROUPS)
 STREAM_SPACE = {"WG": GROUP_SIZES, "VEC": (4, 1, 2, 8), "GRAIN": (1, 2, 4, 8, 32)}
 
 
 def pair(stem: str) -> partial[Benchmark]:
     """`Benchmark`, for the sources kernels_cl/STEM.cl and kernels_cu/STEM.cu, on repeating data."""
-    return partial(Benchmark, opencl=builtin(stem, "opencl"), cuda=builtin(stem, "cuda"), repeat=True, grid=blocks)
+    opencl, cuda = builtin(stem, "opencl"), builtin(stem, "cuda")
+    return partial(Benchmark, opencl=opencl, cuda=cuda, repeat=True, grid=blocks, least_group=64)
 
 
 def app(stem: str) -> partial[Benchmark]:
     """`pair`, for an application kernel."""
-    return partial(pair(stem), grid=None, about=About(group=APPS))
+    return partial(pair(stem), grid=None, least_group=0, about=About(group=APPS))
 
 
 def blocks(n: int, config: Config) -> Grid:

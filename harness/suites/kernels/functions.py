@@ -50,6 +50,7 @@ def _function(name: str, dtype: DTypeLike, precision: str) -> Benchmark:
         unit="Gcalls/s",
         sizes=(2**21,),
         space={"WG": (256, 128, 512, 64, 16)},
+        least_group=0,
     )
 
 

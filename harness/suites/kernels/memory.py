@@ -1,16 +1,20 @@
 """Bandwidth of device memory and of local memory. Each byte read or written counts once."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.random import Generator
 
 from harness.declare.arguments import Input, Output, Partials, Scalar
+from harness.declare.benchmark import Benchmark
 from harness.declare.launch import Grid
+from harness.declare.sources import Source
 from harness.runs.records import Config
 from harness.suites.kernels.common import (
     GROUP_SIZES,
     PERIOD,
+    SMALL_GROUPS,
     STREAM_SPACE,
     blocks,
     pair,
@@ -37,8 +41,18 @@ reduction = pair("reduction")(
     data=_reduction,
     work=lambda n: 4 * n,
     sizes=(PUBLISHED, PAST_CACHE),
-    **STREAM | {"space": STREAM_SPACE | {"GRAIN": (8, 4, 16, 32, 64, 256)}},
+    **STREAM | {"space": STREAM_SPACE | {"WG": GROUP_SIZES[:-1], "GRAIN": (8, 4, 16, 32, 64, 256)}},
 )
+
+
+def reduction_in_any_group() -> Benchmark:
+    """The last step of `reduction` adds up 32 sums, which a work-group of 16 does not have.
+
+    This is no edit of its files, because that would make every stored figure of theirs incomparable.
+    """
+    opencl = Source(reduction.sources["opencl"].replace("i < 32;", "i < 32 && i < get_local_size(0);"))
+    cuda = Source(reduction.sources["cuda"].replace("i < 32;", "i < 32 && i < blockDim.x;"))
+    return replace(reduction, opencl=opencl, cuda=cuda, space={**reduction.space, "WG": GROUP_SIZES})
 
 
 def _memset(n: int, rng: Generator) -> dict[str, Any]:
@@ -140,7 +154,9 @@ def _local_memory(n: int, rng: Generator) -> dict[str, Any]:
     return {"in": own, "out": own + np.uint32(SWAPS // 2) * (own + partner), "n": whole_warps(n)}
 
 
-def _tiles(n: int, config: Config) -> Grid:
+def _tiles(n: int, config: Config) -> Grid | None:
+    if config["WG"] * config["VEC"] < 32:  # an element's partner would be in another work-group
+        return None
     return Grid(blocks(n, config).groups, config["WG"], 8 * config["WG"] * config["VEC"] * config["GRAIN"])
 
 
@@ -155,5 +171,5 @@ local_memory = pair("local_memory")(
     unit="GB/s",
     peak="local",
     sizes=(2**24,),
-    space={"WG": GROUP_SIZES[:4], "VEC": (4, 1, 2), "GRAIN": (2, 1, 4)},
+    space={"WG": (*GROUP_SIZES[:4], *SMALL_GROUPS), "VEC": (4, 1, 2), "GRAIN": (2, 1, 4)},
 )

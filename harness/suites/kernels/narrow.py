@@ -8,11 +8,11 @@ from numpy.random import Generator
 
 from harness.declare.arguments import Input, Output, Scalar
 from harness.declare.benchmark import Benchmark
-from harness.suites.kernels.common import PERIOD, pair, whole_warps
+from harness.suites.kernels.common import PERIOD, SMALL_GROUPS, pair, whole_warps
 
 # A chain on 8 bits comes round after 256 pairs of steps. With odd counts, no whole part of it can be left out unseen.
 LOOPS = {"OUTER": 33, "INNER": 63}
-SPACE = {"WG": (128, 64, 256, 512), "VEC": (2, 1, 4, 8), "GRAIN": (1, 2, 4, 8)}
+SPACE = {"WG": (128, 64, 256, 512, *SMALL_GROUPS), "VEC": (2, 1, 4, 8), "GRAIN": (1, 2, 4, 8)}
 PAIRS = LOOPS["OUTER"] * LOOPS["INNER"]
 
 

@@ -14,16 +14,16 @@ from harness.declare.ref import Ref, in_file
 from harness.declare.sources import digest
 from harness.declare.userfile import blaming, declarations, load_file
 from harness.declare.values import Values
-from harness.errors import Failure, InputError
+from harness.errors import Failure, InputError, Unsupported
 from harness.lanes.bench import Bench
 from harness.lanes.lane import Lane
 from harness.machine import limits
 from harness.runs.records import OWN_MATH, Backend, Call, Case, Config, Header, Measurement, Options, Setting, Side
-from harness.suites.kernels.builtin import APPS, CEILINGS, KERNELS, find
+from harness.suites.kernels.builtin import APPS, CEILINGS, KERNELS, STAND_INS, find
 from harness.suites.kernels.measure import measure, measure_library
 from harness.suites.kernels.reproduce import reproduce
 from harness.suites.suite import Recorded, Step, Suite
-from harness.tuning.choose import settle
+from harness.tuning.choose import Outcomes, settle
 from harness.tuning.prebuild import prebuilding
 from harness.tuning.tuner import extra_seconds
 
@@ -80,6 +80,22 @@ def _library_step(ours: Step, ref: Ref, header: Header) -> Step:
     ours.lane.modules |= {"cupyx.cusparse", "cupyx.scipy.sparse"}  # slow to import
     rounds = ours.most_rounds if header.options.rounds or header.checks else LIBRARY_ROUNDS
     return Step(ours.lane, measure_library, [row], (ref,), ours.extra_seconds, rounds)
+
+
+def _widest(case: Case) -> Benchmark:
+    """The declaration with all the configurations that the case can be measured in."""
+    return STAND_INS.get(case.benchmark, ref_of(case)).benchmark
+
+
+def _settle(bench: Bench, asked: Case, taken: Sequence[int]) -> tuple[Case, Outcomes]:
+    case, outcomes = settle(bench, bench.lanes, ref_of(asked), asked, taken)
+    skipped = [lane for lane, outcome in outcomes.items() if isinstance(outcome, Unsupported)]
+    if skipped and not asked.settings and (ref := STAND_INS.get(asked.benchmark)):
+        other = replace(asked, sources=ref.benchmark.sources, hashes=ref.benchmark.hashes)
+        other, again = settle(bench, bench.lanes, ref, other, taken)
+        if not all(isinstance(again.get(lane), Unsupported) for lane in skipped):
+            return other, again
+    return case, outcomes
 
 
 class Kernels(Suite):
@@ -144,10 +160,10 @@ class Kernels(Suite):
         )
 
     def space(self, case: Case) -> Mapping[str, Sequence[int]]:
-        return ref_of(case).benchmark.space
+        return _widest(case).space
 
     def misfit(self, case: Case, side: Side) -> str:
-        return limits.kernel_misfit(side, ref_of(case).benchmark, case.size, case.exact)
+        return limits.kernel_misfit(side, _widest(case), case.size, case.exact)
 
     def steps(self, cases: Sequence[Case], bench: Bench) -> Iterator[Step]:
         with prebuilding(bench, [(ref_of(case), case.size) for case in cases if not case.settings]):
@@ -160,7 +176,7 @@ class Kernels(Suite):
             bench.progress.working(f"tuning {ref.benchmark.title}", number / len(cases))
             # Two sizes that a small device reduces to the same one are measured once.
             taken = [case.size for case in done if (case.benchmark, case.variant) == (asked.benchmark, asked.variant)]
-            case, outcomes = settle(bench, bench.lanes, ref, asked, taken)
+            case, outcomes = _settle(bench, asked, taken)
             if outcomes:
                 done.append(case)
                 private = case.path and not bench.options.code

@@ -40,7 +40,7 @@ def _bandwidth(working_set: int) -> Benchmark:
         unit="GB/s",
         sizes=(2**31,),
         # A free GRAIN would let the tuner line work-groups up on the same addresses.
-        space={"WG": (256, 128), "VEC": (4,), "GRAIN": (32,)},
+        space={"WG": (256, 128, 32), "VEC": (4,), "GRAIN": (32,)},
     )
 
 

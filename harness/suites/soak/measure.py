@@ -8,7 +8,8 @@ from statistics import median
 import numpy as np
 from numpy.typing import NDArray
 
-from harness.errors import WrongResult
+from harness.backends.protocol import Kernel
+from harness.errors import Unsupported, WrongResult
 from harness.runs.records import Soak
 from harness.suites.kernels.common import random_words
 from harness.worker.arrays import DeviceArray
@@ -18,8 +19,14 @@ from harness.worker.timer import on_host
 
 LOAD_SECONDS = 0.025
 FACTOR, TERM = 0x2C9277B5, 0xAC564B05
-GROUP, SUMMED = 64, 64 * 4 * 64  # work-items in a group; elements behind each partial sum
+SUMMED = 4 * 64  # elements for each work-item of the reduction
 STEPS, SHEAR = 1024, np.float32(0.3)
+
+
+def _group(kernel: Kernel) -> int:
+    if kernel.max_group_size < 32:
+        raise Unsupported(f"it needs work-groups of 32, and the driver allows {kernel.max_group_size}")
+    return 64 if kernel.max_group_size >= 64 else 32
 
 
 class MemoryLoad:
@@ -28,15 +35,15 @@ class MemoryLoad:
     def __init__(self, rig: Rig, size: int, seconds: float) -> None:
         self.device, self.block = rig.device, random_words(rig.rng(), size)
         self.state = DeviceArray(rig, "state", np.uint32, size)
-        self.edges = np.append(np.arange(0, size, SUMMED), size)
+        reduction = rig.builtin("reduction", "reduction", VEC=4, GRAIN=64)
+        self.edges = np.append(np.arange(0, size, SUMMED * _group(reduction)), size)
         self.sums = DeviceArray(rig, "sums", np.uint32, len(self.edges) - 1)
         stir, n = rig.builtin("soak", "stir", STEPS=STEPS), np.uint64(size)
         group = min(256, stir.max_group_size)
         args = [self.state.buffer, np.uint32(FACTOR), np.uint32(TERM), n]
         self.stir = self.device.bind(stir, (-(-size // 4 // group),), (group,), args)
-        reduction = rig.builtin("reduction", "reduction", VEC=4, GRAIN=64)
         args = [self.state.buffer, self.sums.buffer, n, np.uint32(0)]
-        self.add_up = self.device.bind(reduction, (self.sums.length,), (GROUP,), args)
+        self.add_up = self.device.bind(reduction, (self.sums.length,), (_group(reduction),), args)
         self._restart()
         self.passes = max(1, int(seconds / min(on_host(self.device, self.stir) for _ in range(3))))
         self.work = (8 * self.passes + 4) * size
@@ -82,10 +89,10 @@ class ArithmeticLoad:
         self.start, self.out = DeviceArray(rig, "in", np.float32, size), DeviceArray(rig, "floats", np.float32, size)
         self.start.fill(start)
         kernel = rig.builtin("soak", "orbit", STEPS=STEPS)
-        laps = 1
+        laps, group = 1, _group(kernel)
         while True:
             args = [self.start.buffer, self.out.buffer, SHEAR, np.float32(0), np.uint32(laps), np.uint64(size)]
-            self.orbit = self.device.bind(kernel, (size // GROUP,), (GROUP,), args)
+            self.orbit = self.device.bind(kernel, (size // group,), (group,), args)
             if min(on_host(self.device, self.orbit) for _ in range(2)) > seconds / 2:
                 break
             laps *= 2

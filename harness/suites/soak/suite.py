@@ -3,11 +3,10 @@
 import itertools
 import time
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 
 from msgspec.structs import replace
 
-from harness.errors import Failure, InputError
+from harness.errors import Failure, InputError, Unsupported
 from harness.lanes.bench import Bench
 from harness.lanes.lane import Lane
 from harness.machine import limits
@@ -23,8 +22,14 @@ SPELL_SECONDS = 2
 
 
 def _affordable(lane: Lane, size: int) -> int:
-    with suppress(Failure):  # the first spell meets the same failure, and records it
-        return lane.call(0, trials.affordable_size, built_in("copy"), size, {"WG": 64, "VEC": 4, "GRAIN": 32}, LONGEST)
+    for group in (64, 32):
+        config = {"WG": group, "VEC": 4, "GRAIN": 32}
+        try:
+            return lane.call(0, trials.affordable_size, built_in("copy"), size, config, LONGEST, False)
+        except Unsupported:
+            continue
+        except Failure:  # the first spell meets the same failure, and records it
+            break
     return min(size, 2**20)
 
 
