@@ -5,8 +5,6 @@ from collections.abc import Sequence
 from statistics import median
 from typing import Literal, NamedTuple
 
-from scipy.special import betainc
-
 from harness.analysis.stats import Estimate, Interval, estimate, interval, ratio
 from harness.runs.figure import Figure
 from harness.runs.records import BOUND_US, DEVICE_TIMER, Measurement
@@ -140,6 +138,8 @@ def grown_tail(f: Figure, base: Figure) -> str:
     # Where most launches became faster, those that stayed as they were are no worse.
     if f.slow_factor / weigh(f, base).sure.value < 1 + TWICE:
         return ""
+    from scipy.special import betainc
+
     total = base.samples + f.samples + (CALM if base.scatter == "device" and not base.slow else 0)
     # A binomial test that counts clumps, because the launches of a process share its luck. One round shows none.
     clump = max(1, (f if f.rounds > 1 else base).slow_clump)  # 1 for the NaN of a CSV without the column

@@ -5,8 +5,6 @@ from collections.abc import Sequence
 from statistics import fmean, median, stdev
 from typing import NamedTuple
 
-from scipy.special import stdtrit
-
 # The median of normal samples scatters this much more than their mean.
 MEDIAN_ERROR = math.sqrt(math.pi / 2)
 
@@ -57,6 +55,8 @@ def clump(shares: Sequence[float], length: float) -> float:
 def _around(value: float, variance: float, freedom: float, alpha: float) -> Interval:
     if math.isnan(variance):
         return Interval(value, math.nan, math.nan)
+    from scipy.special import stdtrit  # slow to import, and a single round needs none
+
     factor = math.exp(min(stdtrit(freedom, 1 - alpha / 2) * math.sqrt(variance), 50))
     return Interval(value, value / factor, value * factor)
 

@@ -9,10 +9,10 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from harness.analysis.table import figures_of, frame
+from harness.analysis.table import figures_of
 from harness.errors import InputError
 from harness.files import read_bytes, save, writing
-from harness.report.csv import write_csv
+from harness.report.csv import write_figures
 from harness.runs.records import Case, Line, Options
 from harness.runs.store import Run, new_id, read_run
 
@@ -87,5 +87,5 @@ def receive(content: bytes, path: Path, host: str, asked: Options, cases: Sequen
 
 def store(run: Run) -> None:
     """The CSV goes first, since a complete run file marks the host as done."""
-    write_csv(frame(figures_of(run)), run.path.with_suffix(".csv"))
+    write_figures(figures_of(run), run.path.with_suffix(".csv"))
     save(run.path, msgspec.json.Encoder().encode_lines([run.header, *run.records]))

@@ -1,21 +1,42 @@
 """Tables as CSV that is safe to open in a spreadsheet."""
 
+import csv
+import io
+import math
+import os
+from collections.abc import Iterable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import pandas as pd
+from msgspec.structs import astuple
 
 from harness.files import save
+from harness.runs.figure import Figure
+
+if TYPE_CHECKING:  # slow to import, and a run needs none of it
+    import pandas as pd
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
-def _inert(cell: object) -> object:
-    if isinstance(cell, bool):  # a spreadsheet would translate True
-        return int(cell)
-    return f"'{cell}" if isinstance(cell, str) and cell.lstrip(" ").startswith(FORMULA_STARTS) else cell
+def _cell(value: object) -> object:
+    if isinstance(value, bool):  # a spreadsheet would translate True
+        return int(value)
+    if isinstance(value, float):
+        return "" if math.isnan(value) else f"{value:.7g}"
+    return f"'{value}" if isinstance(value, str) and value.lstrip(" ").startswith(FORMULA_STARTS) else value
 
 
-def write_csv(table: pd.DataFrame, path: Path) -> None:
+def _write(rows: Iterable[Iterable[object]], path: Path) -> None:
     """A cell or heading that begins like a formula gets a leading apostrophe."""
-    safe = table.map(_inert).rename(columns=_inert)
-    save(path, safe.to_csv(index=False, float_format="%.7g").encode())
+    text = io.StringIO()
+    csv.writer(text, lineterminator=os.linesep).writerows(map(_cell, row) for row in rows)
+    save(path, text.getvalue().encode())
+
+
+def write_figures(figures: Iterable[Figure], path: Path) -> None:
+    _write([Figure.__struct_fields__, *map(astuple, figures)], path)
+
+
+def write_csv(table: "pd.DataFrame", path: Path) -> None:
+    _write([table.columns, *table.to_numpy(object, na_value=None)], path)

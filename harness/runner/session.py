@@ -10,20 +10,28 @@ from msgspec.structs import replace
 
 from harness import __version__
 from harness.analysis.findings import failed
-from harness.analysis.soak import timeline
-from harness.analysis.table import figures_of, frame
+from harness.analysis.table import figures_of
 from harness.errors import InputError
 from harness.files import prepare_folder
 from harness.lanes.bench import Bench, Progress, Stopwatch
 from harness.lanes.process import fresh_caches
 from harness.machine import host
 from harness.machine.discover import Machine, best_cpu, discover
-from harness.report.csv import write_csv
+from harness.report.csv import write_csv, write_figures
 from harness.runner.plan import Plan, check_fit, make_plan
 from harness.runner.rounds import Rounds, Task
 from harness.runs.records import FORMAT, Answer, Card, End, Header, Measurement, Options, Soak
 from harness.runs.store import Run, create_run, new_id
 from harness.worker.scratch import SCRATCH
+
+
+def _write_table(run: Run) -> None:
+    if run.all(Soak):
+        from harness.analysis.soak import timeline  # with pandas
+
+        write_csv(timeline(run), run.path.with_suffix(".csv"))
+    else:
+        write_figures(figures_of(run), run.path.with_suffix(".csv"))
 
 
 @dataclass
@@ -88,7 +96,7 @@ class Session:
         finally:
             for bench in benches:
                 bench.stop()
-            write_csv(timeline(run) if run.all(Soak) else frame(figures_of(run)), run.path.with_suffix(".csv"))
+            _write_table(run)
 
 
 @contextmanager

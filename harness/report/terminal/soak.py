@@ -1,6 +1,5 @@
 """A soak test in the terminal."""
 
-from harness.analysis.soak import timeline, verdict
 from harness.report.console import new_table, out, say
 from harness.runs.records import NAMES
 from harness.runs.store import Run
@@ -8,6 +7,8 @@ from harness.sizes import number
 
 
 def show_soak(run: Run) -> None:
+    from harness.analysis.soak import timeline, verdict  # with pandas
+
     spells = timeline(run)
     table = new_table("soak", ">exact", ">within rounding", ">wrong", ">GB/s", ">GFLOP/s")
     for api, own in spells.groupby("backend", sort=False):
