@@ -15,6 +15,7 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 import numpy as np
 
 from harness.backends import driver
+from harness.declare.arguments import Scratch
 from harness.declare.ref import Ref
 from harness.lanes.process import fresh_caches
 from harness.machine import limits
@@ -25,8 +26,9 @@ from harness.suites.kernels import memory
 from harness.suites.kernels.builtin import KERNELS
 from harness.suites.offload import kernel as offload
 from harness.suites.soak import measure as soak
+from harness.tuning import search
 from harness.worker import arrays, problem
-from harness.worker.rig import Rig
+from harness.worker.rig import STAGING_BYTES, Rig
 
 PLANTS = {"bounds": ("n / VEC)", "n / VEC + 1)"), "race": ("barrier(CLK_LOCAL_MEM_FENCE);", "")}
 
@@ -56,6 +58,9 @@ def shortened():
             b = replace(b, defines=b.defines | {"OUTER": 1, "INNER": 3}, data=partial(b.data, pairs=3))
         if b.defines.get("STEPS", 0) > 16:
             b = replace(b, defines=b.defines | {"STEPS": 16}, data=partial(b.data, steps=16))
+        if b.name == "sort":  # no size here has more than 17 work-groups
+            short = dict.fromkeys(["counts", "ends", "sums"], Scratch(np.uint32, lambda n: 16 * 17))
+            b = replace(b, arguments=b.arguments | short)
         yield replace(b, defines={"SWAPS": 4}) if b.name == "local_memory" else b
 
 
@@ -72,6 +77,8 @@ def verify(rig, benchmark, size, config):
 def main(api, planted=""):
     problem.DeviceArray = soak.DeviceArray = Unguarded
     rig = Rig(driver(api).list_sides()[0][0], Options())
+    # At the end of each launch, Oclgrind's race detector goes over every byte of every buffer.
+    rig.staging = np.empty(STAGING_BYTES, np.uint8)
     for b in shortened():
         if limits.lacks(rig.side, b.needs) or (planted and b.name != "local_memory"):
             continue
@@ -79,11 +86,15 @@ def main(api, planted=""):
             b.sources[api] = b.sources[api].replace(*PLANTS[planted])
         for size in SIZES.get(b.name, (1, 1027, 9001)):
             configs = [c for c in b.configs(size, rig.side) if c.get("GRAIN", 1) <= 32 and c.get("WG", 1) <= 128]
-            for config in (configs[0], configs[-1], configs[len(configs) // 2]):
+            usual = search.usual(b, size, configs)
+            for config in (usual[0], usual[-1], usual[len(usual) // 2]):
                 verify(rig, b, size, config)
+        if configs[-1] not in usual:
+            verify(rig, b, size, configs[-1])
     if planted:
         return
 
+    verify(rig, memory.reduction_in_any_group(), 9001, {"WG": 16, "VEC": 4, "GRAIN": 8})
     for shape in ("2x2", "8x32", "2:5", "128:3", "512:3", "2048", "8192"):
         transform = parse_shape(shape, False)
         b = stockham.declare(transform, stockham.fits_registers(transform))
