@@ -7,7 +7,7 @@ import psutil
 from harness.declare.arguments import GUARD_BYTES
 from harness.declare.benchmark import Benchmark
 from harness.machine.hardware import capability
-from harness.runs.records import Side
+from harness.runs.records import Config, Side
 from harness.sizes import format_bytes
 from harness.worker.cores import usable_cores
 
@@ -52,6 +52,13 @@ def lacks(side: Side, feature: str) -> str:
     units = {"mma": level >= 80, "mma_fp8": level >= 89, "wgmma": level == 90}
     present = not feature or feature in side.features or units.get(feature)
     return "" if present else f"the device has no {FEATURES[feature]}"
+
+
+def held(side: Side, benchmark: Benchmark) -> Config:
+    """What the search keeps fixed on this device, unless --config says otherwise."""
+    # This driver takes a minute to compile our chains on vectors of halves, which would pass for a hang.
+    slow = side.kind == "cpu" and side.platform_name == "Intel(R) OpenCL"
+    return {"VEC": 1} if slow and benchmark.peak == "fp16" and not benchmark.folder else {}
 
 
 def kernel_misfit(side: Side, benchmark: Benchmark, size: int, chosen: bool) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence, Set
 
 from harness.declare.benchmark import Benchmark
+from harness.machine import limits
 from harness.runs.records import Config, Options, Side
 
 Space = Mapping[str, Sequence[int]]
@@ -10,7 +11,8 @@ Space = Mapping[str, Sequence[int]]
 
 def candidates(benchmark: Benchmark, size: int, side: Side, options: Options) -> list[Config]:
     """The configurations that fit the device, of those that --config leaves."""
-    fixed = {name: value for name, value in options.config.items() if name in benchmark.space}
+    given = limits.held(side, benchmark) | options.config
+    fixed = {name: value for name, value in given.items() if name in benchmark.space}
     return [config for config in benchmark.configs(size, side) if fixed.items() <= config.items()]
 
 

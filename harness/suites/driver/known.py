@@ -17,10 +17,10 @@ FAULTS: dict[str, dict[str, tuple[tuple[str, ...], int]]] = {
         "exp": (("double", "double4"), 2),
     },
     "Intel(R) OpenCL": {
-        "mad_sat": (("int4", "uint4", "long", "long4"), 300),
+        "mad_sat": (("int", "int4", "uint4", "long", "long4"), 300),
         "normalize": (("float2", "float3", "float4"), 4),
         "shuffle": (("long4", "ulong4", "double4"), 600),
-        "step": (("float4", "double4"), 80),
+        "step": (("float", "float4", "double4"), 80),
     },
 }
 
