@@ -137,8 +137,8 @@ class Tuner:
                 break
             if time.monotonic() - started >= budget * (5 if len(self.timings) < fewest else 1):
                 break
-            untried.remove(upcoming[0])
             self._try(upcoming[0])
+            untried.remove(upcoming[0])
 
     def decide(self, rivals: Sequence[Config]) -> Config:
         """Time the best few again, with the other API's best, so that luck in the search is no difference."""
