@@ -16,6 +16,14 @@ settings.load_profile("seeded")
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each of a thousand workers would compile the package again
 os.environ["OPENBLAS_NUM_THREADS"] = "1"  # its threads spin on import
 
+# For `Command.site`. On a busy host, a short launch takes ten times as long in one process as in the next, and
+# the device's timer can fail its check against the host's clock.
+STEADY_TIMER = """
+from harness.worker.timer import Timer
+Timer._agrees = lambda timer, launch: True
+Timer.sample = lambda timer, launches, **how: timer.sample_on_host(launches) and 1e-3
+"""
+
 
 class Command:
     """The real command, run in a folder of its own."""
@@ -114,6 +122,24 @@ def cpu(cli, cpu_alone):
     """`cli`, for a test that would gain nothing from a GPU."""
     cli.env |= cpu_alone
     return cli
+
+
+@pytest.fixture(scope="session")
+def run_once(tmp_path_factory, worker_id, cpu_alone):
+    """Gives the file of a long run on the CPU, which all pytest processes share by its name."""
+    fcntl, own = pytest.importorskip("fcntl"), tmp_path_factory.getbasetemp()
+    cli = Command(own if worker_id == "master" else own.parent)
+    cli.env |= cpu_alone
+
+    def run(name, *args, **how):
+        with (cli.folder / f"{name}.lock").open("w") as lock:
+            fcntl.lockf(lock, fcntl.LOCK_EX)
+            if not (done := cli.folder / f"{name}.done").exists():
+                cli("run", *args, "--out", name, **how)
+                done.touch()
+        return cli.newest(name)
+
+    return run
 
 
 @pytest.fixture(scope="session")

@@ -7,6 +7,8 @@ import shutil
 import pytest
 import typer
 from conftest import ROOT, Command
+from devices import CARDS
+from stored import invoke
 
 from harness.cli.app import app
 from harness.runs.figure import Figure
@@ -37,7 +39,8 @@ def users_files(tmp_path_factory):
 
 @pytest.mark.parametrize("page", [page for page in PAGES if commands(page)], ids=lambda page: page.name)
 @pytest.mark.slow
-def test_documented_commands(cli, users_files, page):
+def test_documented_commands(cli, users_files, page, request, monkeypatch):
+    monkeypatch.chdir(cli.folder)
     shutil.copytree(users_files, cli.folder, dirs_exist_ok=True)
     for example in (ROOT / "results").glob("example-*.jsonl"):
         # A page of whole runs takes long to draw, so only the README's report has them.
@@ -49,6 +52,10 @@ def test_documented_commands(cli, users_files, page):
         elif name == "doctor":
             text = cli(name, *args, code=(0, 1))
             assert "self-test passed" in text and "FAILED" not in text
+        elif name in ("compare", "report", "show") and page.name != "README.md":
+            assert invoke(name, *args)
+        elif [name, *args] == ["run", "driver"] and all(card.kind == "cpu" for card in CARDS):
+            assert request.getfixturevalue("run_once")("sound", *args, "--quick").exists()
         else:
             quick = ["--quick"] if name == "run" else []
             # Whether a live check finds two noisy runs the same is not the manual's to promise.

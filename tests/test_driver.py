@@ -13,8 +13,6 @@ from harness.runs.store import new_id
 from harness.suites.driver import ask, examine
 from harness.suites.driver.examine import Question
 
-fcntl = pytest.importorskip("fcntl")
-
 # One function is slightly off, one gives 0, one does not compile and one crashes.
 PRELUDE = """
 float off(float x) { return as_float(as_uint(erf(x)) + 40); }
@@ -30,20 +28,14 @@ float off(float x) { return as_float(as_uint(erf(x)) + 40); }
 
 
 @pytest.fixture(scope="module")
-def runs(tmp_path_factory, worker_id, cpu_alone, fake_driver):
-    """A sound run of `driver`, and one on a driver with faults. All pytest processes share them."""
-    own = tmp_path_factory.getbasetemp()
-    (folder := (own if worker_id == "master" else own.parent) / "driver").mkdir(exist_ok=True)
-    cli = Command(folder)
+def runs(tmp_path_factory, run_once, cpu_alone, fake_driver):
+    """A sound run of `driver`, and one on a driver with faults."""
+    cli = Command(tmp_path_factory.mktemp("driver"))
     cli.env |= cpu_alone
     cli.faults = {"LD_PRELOAD": fake_driver(), "FAULT": "noimage,noext,lesscap,leak,lazyalloc"}
     cli.faults |= {"FAULT_IN": "void answer", "FAULT_PRELUDE": PRELUDE}
-    with (folder / "lock").open("w") as lock:
-        fcntl.lockf(lock, fcntl.LOCK_EX)
-        if not (folder / "faulty").exists():
-            cli("run", "driver", "--quick")
-            cli("run", "builtins", "overheads", "--quick", "--out", "faulty", code=1, **cli.faults)
-    cli.sound, cli.faulty = cli.newest(), cli.newest("faulty")
+    cli.sound = run_once("sound", "driver", "--quick")
+    cli.faulty = run_once("faulty", "builtins", "overheads", "--quick", code=1, **cli.faults)
     cli.sound_text, cli.faulty_text = said("show", cli.sound), said("show", cli.faulty)
     return cli
 
@@ -71,7 +63,7 @@ def wrong(known=False, **forms):
 
 def test_a_sound_driver_takes_one_line_and_each_function_a_row(runs):
     assert "Right: 285 functions, 1 program on OpenCL." in runs.sound_text and "sin" not in runs.sound_text.split()
-    rows = {row["variant"]: row for row in runs.rows()}
+    rows = {row["variant"]: row for row in runs.rows(runs.sound.parent)}
     assert {row["status"] for row in rows.values()} == {"ok"}
     assert 0 < float(rows["sin"]["value"]) <= 4 and rows["sin"]["unit"] == "ulp" and rows["mul_hi"]["value"] == "0"
     costs = {name for name, row in rows.items() if row["noise"] == "unsteady" and float(row["value"]) > 0}
@@ -83,7 +75,7 @@ def test_a_sound_driver_takes_one_line_and_each_function_a_row(runs):
 
 
 def test_each_fault_costs_only_its_own_row(runs):
-    rows = {row["variant"]: row for row in runs.rows("faulty")}
+    rows = {row["variant"]: row for row in runs.rows(runs.faulty.parent)}
     failed = {name: row["status"] for name, row in rows.items() if row["status"] not in ("ok", "skipped")}
     assert failed == {"erf": "wrong", "mul_hi": "wrong", "rotate": "error", "clz": "crashed"}
     assert "no_such_function" in rows["rotate"]["reason"] and float(rows["erf"]["error"]) > 16

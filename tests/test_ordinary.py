@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from conftest import ROOT
+from conftest import ROOT, STEADY_TIMER
 from devices import one_round, rig  # noqa: F401
 from hypothesis import given
 from hypothesis import strategies as st
@@ -135,7 +135,9 @@ def test_a_folder_runs_and_each_kernel_reproduces(cli):
         assert ("result as recorded" if name == "row_sums" else "result verified") in said and "WRONG" not in said
 
 
-def test_an_object_with_its_source_inline_runs_and_is_checked_later(cli):
+def test_an_object_with_its_source_inline_runs_and_is_checked_later(cli, monkeypatch):
+    cli.env |= cli.site(STEADY_TIMER)
+    monkeypatch.setenv("PYTHONPATH", cli.env["PYTHONPATH"])
     factor = 3
     triple = Benchmark(
         name="triple",

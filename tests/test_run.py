@@ -10,7 +10,7 @@ from importlib.util import find_spec
 
 import psutil
 import pytest
-from conftest import ROOT
+from conftest import ROOT, STEADY_TIMER
 
 from harness.runs.records import Measurement, Trial
 from harness.runs.store import read_run
@@ -18,10 +18,6 @@ from harness.suites.catalog import summaries
 
 COLUMNS = ["device", "backend", "driver", "benchmark", "size", "metric", "method", "value", "unit", "status"]
 TINY = ("run", "memset", "--size", "1K", "--quick")
-STEADY_TIMER = """
-from harness.worker.timer import Timer
-Timer.sample = lambda timer, launches, **how: timer.sample_on_host(launches) and 1e-3
-"""
 
 
 def test_a_run_tunes_measures_in_rounds_and_is_shown_again(cli):
@@ -156,6 +152,8 @@ def test_the_parent_loads_no_driver_and_help_no_library():
 import sys
 import harness.cli.app
 assert not {{"numpy", "pandas", "rich"}} & sys.modules.keys()
+import harness.runner.session, harness.report.terminal.run
+assert not {{"pandas", "scipy"}} & sys.modules.keys()
 import harness.api, harness.runner.replay, harness.suites.soak.suite, harness.diagnose.doctor, harness.report.page.page
 harness.load(*__import__("pathlib").Path({str(ROOT / "results")!r}).glob("example-*.jsonl"))
 assert not {{"cupy", "pyopencl"}} & sys.modules.keys()
