@@ -9,10 +9,10 @@ run: cuda
 	$(BIN)/gpu-harness run $(ARGS)
 
 test: $(VENV)/.dev cuda
-	$(BIN)/pytest -n 3 -m "not slow" $(ARGS)
+	$(BIN)/pytest -n 3 --dist worksteal -m "not slow" $(ARGS)
 
 test-slow: $(VENV)/.dev cuda
-	$(BIN)/pytest -n 3 -m slow $(ARGS)
+	$(BIN)/pytest -n 3 --dist worksteal -m slow $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
