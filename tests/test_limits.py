@@ -72,6 +72,11 @@ def test_below_that_it_is_skipped_with_the_reason(name):
         assert steps and all(step.failure.status == "skipped" and reason in str(step.failure) for step in steps)
 
 
+def test_a_device_whose_groups_are_one_row_gets_only_such():
+    flat = replace(OPENCL, capabilities={"work-items along y": 1, "work-items along z": 1})
+    assert [{c["WG"] for c in find(name, "").configs(4096, flat)} for name in ("blur", "stencil")] == [{16}, {16, 64}]
+
+
 @pytest.mark.parametrize("options", [{"quick": False}, {"exhaustive": True}])
 def test_a_large_card_tries_no_group_that_is_in_reserve(options):
     _, run = tuned("memset", **options)

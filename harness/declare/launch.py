@@ -61,8 +61,10 @@ class Grid:
         groups, size = self.on(side.backend)
         if not size:
             return groups[0] < 1 << side.address_bits
+        along = (side.capabilities.get(f"work-items along {axis}", math.inf) for axis in "yz")
         return (
             math.prod(size) <= side.max_group_size
+            and all(width <= most for width, most in zip(size[1:], along, strict=False))
             and groups[0] <= side.max_groups
             and all(count <= 65535 for count in groups[1:])
             and groups[0] * size[0] < 2**side.address_bits
