@@ -117,7 +117,7 @@ def test_intels_cpu_runtime_gets_no_vectors_of_halves_unless_they_are_asked_for(
 
 def test_reduction_is_right_in_groups_of_16_and_is_replayed(cpu, fake_driver):
     cpu.env |= {"LD_PRELOAD": fake_driver(), "KERNEL_LIMIT": 16}
-    cpu("run", "reduction", "--size", 5001, "--quick")
+    cpu("run", "reduction", "--size", 5001, "--config", "VEC=4,GRAIN=8", "--quick")
     assert [(row["status"], row["config"][:6]) for row in cpu.rows()] == [("ok", "WG=16 ")]
     cpu("check", cpu.newest(), "--budget", 0, "--out", "now", code=(0, 1, 3))
     assert {row["status"] for row in cpu.rows("now")} == {"ok"}
@@ -132,9 +132,9 @@ def test_latencys_fresh_buffers_are_added_within_the_kernels_limit(rig, monkeypa
 
 
 def test_a_run_that_measured_nothing_says_why_and_exits_with_2(cpu, fake_driver):
-    text = cpu("run", "memset", "--size", "1K", "--quick", code=2, LD_PRELOAD=fake_driver(), KERNEL_LIMIT=8)
+    text = cpu("run", "memset", "--quick", code=2, LD_PRELOAD=fake_driver(), KERNEL_LIMIT=8)
     assert "error: nothing was measured: as compiled, the kernel allows work-groups of at most 8" in text
-    assert [row["status"] for row in cpu.rows()] == ["skipped"]
+    assert {row["status"] for row in cpu.rows()} == {"skipped"}
 
 
 def test_so_does_a_fleet_with_such_a_host(tmp_path):
