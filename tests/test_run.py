@@ -34,7 +34,7 @@ def test_a_run_tunes_measures_in_rounds_and_is_shown_again(cli):
     assert len(run.all(Trial)) > 1
     assert "cuda" in backends or "No CUDA column" in printed
     cli("show", cli.newest())
-    assert table[: len(cli.lines)] == cli.lines
+    assert [line for line in table if not line.startswith("Wrote ")] == cli.lines
     end = run.records[-1]
     assert {"finding devices", "tuning", "starting workers", "measuring kernels"} <= end.phases.keys()
     assert sum(end.phases.values()) == pytest.approx(end.seconds, abs=0.1)
