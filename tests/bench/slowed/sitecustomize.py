@@ -30,7 +30,7 @@ from harness.suites.latency import measure as latency
 
 def more_groups(share):
     class Slowed(kernels.Problem):
-        def bind(self, calls):
+        def bind(self, calls, sources=()):
             [call], rig = calls, self.rig
             [groups], api, bind = call.groups, rig.side.backend, rig.device.bind
             group = "blockIdx.x" if api == "cuda" else "get_group_id(0)"
@@ -39,7 +39,7 @@ def more_groups(share):
             )
             kernel, more = rig.build(source, call.entry, call.defines), (round(groups * (1 + share)),)
             with patch.object(rig.device, "bind", lambda _, __, *rest: bind(kernel, more, *rest)):
-                return super().bind(calls)
+                return super().bind(calls, sources)
 
     kernels.Problem = Slowed
 
