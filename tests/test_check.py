@@ -75,7 +75,7 @@ def test_a_live_check_replays_then_retunes(cpu, fake_driver, option, outcome):
 #endif
     size_t i"""
     change(source, "    size_t i", planted)
-    change(declaration, '(128, 64, 256, 512), "GRAIN": (4, 1, 2, 8)', '(64,), "GRAIN": (4, 8)')
+    change(declaration, '(128, 64, 256, 512, 16), "GRAIN": (4, 1, 2, 8)', '(64,), "GRAIN": (4, 8)')
     # On a busy host, waking many threads for so short a launch scatters its time by more than the threshold.
     cpu.env |= {"POCL_MAX_PTHREAD_COUNT": 1, "POCL_CPU_MAX_CU_COUNT": 1}
     cpu("run", "mine.py", "--size", "1K", "--config", "GRAIN=4", "--rounds", "4")
@@ -161,7 +161,7 @@ def test_a_change_of_ones_own_is_named_and_judged_only_on_request(cpu, baseline,
 
     for m in baseline.all(Measurement):
         m.samples = [1e-12] * 20
-    change(cpu.folder / "mine.py", '(128, 64, 256, 512), "GRAIN": (4, 1, 2, 8)', '(64,), "GRAIN": (1,)')
+    change(cpu.folder / "mine.py", '(128, 64, 256, 512, 16), "GRAIN": (4, 1, 2, 8)', '(64,), "GRAIN": (1,)')
     row = check(cpu, baseline, "--allow-source-change", "--benchmark", "mine", code=1)["mine"]
     assert row["outcome"] == "regressed" and named in row["reason"] and "your change is slower" in row["reason"]
 

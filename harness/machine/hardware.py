@@ -63,8 +63,8 @@ def capability(side: Side) -> int:
 
 
 def emulated(side: Side) -> bool:
-    """Software that calls itself an accelerator or a GPU."""
-    return bool(re.search("FPGA Emulation|Basic Render Driver", side.name))
+    """Software that stands in for an accelerator or a GPU."""
+    return bool(re.search("FPGA Emulation|Basic Render Driver|llvmpipe", side.name))
 
 
 def _rates(side: Side) -> tuple[str, dict[str, int]]:
