@@ -83,7 +83,7 @@ def test_a_library_has_its_own_line_and_nothing_of_our_kernels():
     figures = [f for f in figures_of(read_run(EXAMPLE)) if f.group == "apps" and f.library]
     assert {f.benchmark for f in figures if f.ok} == {"gemm", "spmv", "histogram", "scan", "sort"}
     assert all(f.backend == "cuda" and not f.config and not f.source and math.isnan(f.peak) for f in figures)
-    lines = invoke("show", EXAMPLE).splitlines()
+    lines = invoke("show", EXAMPLE, "--all").splitlines()
     [place] = (number for number, line in enumerate(lines) if line.startswith(" cuBLAS"))
     assert "gemm" in lines[place - 1] + lines[place - 2] and max(map(len, lines)) <= 80
 

@@ -262,7 +262,7 @@ def test_devices_names_each_driver_that_does_not_load(monkeypatch, tmp_path):
 def test_a_pocl_that_cannot_compile_for_the_cpu_is_no_device_and_the_command_is_given(cpu, fake_driver):
     zen5 = {"FAULT": "generic", "FAULT_IN": "kernel", "FAULT_PRELUDE": "#error unknown target CPU 'generic'\n"}
     said = cpu.refuses("run", LD_PRELOAD=fake_driver(), **zen5)
-    assert said.endswith(f"this PoCL is older than the CPU; {advice.newer_pocl()}")
+    assert said.split(". Note: ")[1].endswith(f"this PoCL is older than the CPU; {advice.newer_pocl()}")
 
 
 def test_an_old_pocl_goes_unmentioned_beside_one_that_works(monkeypatch):

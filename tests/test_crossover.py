@@ -106,4 +106,4 @@ def test_occupancy_is_the_drivers(rig):
             if facts["local_bytes"] + added <= rig.side.local_memory and items <= config["WG"]:
                 groups = driver.occupancyMaxActiveBlocksPerMultiprocessor(kernel.handle.kernel.ptr, items, added)
                 ours = occupancy(capability(rig.side), items, facts["registers"], facts["local_bytes"] + added)
-                assert ours == groups * items / most
+                assert ours == groups * -(-items // 32) * 32 / most

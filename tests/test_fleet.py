@@ -188,7 +188,7 @@ def test_baseline_is_replayed_on_the_host_and_gated(cli, cluster, kernel, tmp_pa
     assert f"{host}: 1 slower" in output and "retuned:" in output and "Regression." in output
     assert f"{cluster.host(2)} lost" in output
     ((_, now),) = host_runs(tmp_path / "results")
-    assert not now.all(Trial)
+    assert {trial.stage for trial in now.all(Trial)} == {"retuned"}
     assert {(m.size, str(m.config)) for m in now.all(Measurement)} == {(measured.size, str(measured.config))}
 
 
