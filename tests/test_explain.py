@@ -57,6 +57,13 @@ def test_a_planted_cause_is_named_first_and_check_carries_it(tmp_path, without_n
 
 
 @machine_code
+def test_check_reads_the_machine_code_of_its_smallest_loss_too(tmp_path):
+    runs = unpack(CODE, tmp_path), unpack(PLANTED, tmp_path)
+    text = said(*runs, *(f"--benchmark={name}" for name in ("gemm", "copy", "triad")), code=1, command="check")
+    assert text.count("its machine code has narrower loads") == 2 and "its PTX has" not in text
+
+
+@machine_code
 def test_machine_code_shows_what_the_ptx_does_not(tmp_path):
     text = said(unpack(MATMUL, tmp_path), "matmul", "--out", tmp_path / "code")
     assert "machine code has narrower loads in local memory, 32 of 4 B against 16 of 4 B and 4 of 16 B." in text

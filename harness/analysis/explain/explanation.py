@@ -16,7 +16,8 @@ from harness.runs.store import Run
 from harness.sizes import number
 
 ROUGH = 1.05  # a smaller difference between single rounds is not looked into
-MOST_DISASSEMBLED = 4  # gaps, when many are summed up
+# When many gaps are summed up, so many of the largest are disassembled. Each takes about a second.
+IN_A_CHECK, ON_A_PAGE = 32, 4
 
 
 def gap_between(a: Evidence, b: Evidence, crossing: Crossing | None = None) -> Gap:
@@ -124,23 +125,23 @@ def sentences(gap: Gap) -> list[str]:
     return [f"{text[0].upper()}{text[1:]}." for text in found]
 
 
-def first_sentences(gaps: Sequence[Gap]) -> list[str]:
-    disassemble([one for gap in sorted(gaps, key=lambda gap: gap.speed)[:MOST_DISASSEMBLED] for one in gap.compared])
+def first_sentences(gaps: Sequence[Gap], most: int) -> list[str]:
+    disassemble([one for gap in sorted(gaps, key=lambda gap: gap.speed)[:most] for one in gap.compared])
     return [sentences(gap)[0] for gap in gaps]
 
 
-def explain_regressions(rows: Sequence[Judged]) -> None:
+def explain_regressions(rows: Sequence[Judged], most: int = IN_A_CHECK) -> None:
     """Give each row that is slower its `why`."""
     gaps = [
         (j, Gap(Evidence("the new run", j.runs[1], j.after), Evidence("the old run", j.runs[0], j.before)))
         for j in rows
         if j.outcome == "regressed" and j.speed and j.after and j.runs
     ]
-    for (j, _), first in zip(gaps, first_sentences([gap for _, gap in gaps]), strict=True):
+    for (j, _), first in zip(gaps, first_sentences([gap for _, gap in gaps], most), strict=True):
         j.why = first
 
 
 def between_apis(found: Sequence[tuple[Run, Pair]]) -> list[str]:
     """The first sentence for each pair."""
     sides = [[Evidence(f.api, run, f) for f in pair.figures] for run, pair in found]
-    return first_sentences([gap_between(a, b) for a, b in sides])
+    return first_sentences([gap_between(a, b) for a, b in sides], ON_A_PAGE)

@@ -11,7 +11,7 @@ from harness.analysis import answers, findings, soak, standings
 from harness.analysis.breakeven import break_evens
 from harness.analysis.conclusion import gaps, on_latency
 from harness.analysis.difference import Word
-from harness.analysis.explain.explanation import between_apis, explain_regressions
+from harness.analysis.explain.explanation import ON_A_PAGE, between_apis, explain_regressions
 from harness.analysis.regressions import successions
 from harness.analysis.scorecard import Scorecard
 from harness.analysis.sides import Pair
@@ -103,7 +103,7 @@ def _regressions(subjects: Sequence[Subject]) -> Iterator[Finding]:
     quiet: list[str] = []
     further = ""
     steps = sorted(successions(subjects), key=lambda step: step.new.started, reverse=True)
-    explain_regressions([j for step in steps for j in step.rows])
+    explain_regressions([j for step in steps for j in step.rows], ON_A_PAGE)
     for old, new, rows, changes in steps:
         apis = {f.backend for f in new.figures}
         rows = [j for j in rows if j.before.backend in apis]
