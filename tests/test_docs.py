@@ -78,5 +78,12 @@ def test_the_walk_through_quotes_the_example():
     assert len(excerpts) == 4 and all("".join(excerpt.split()) in example for excerpt in excerpts)
 
 
+def test_the_readme_quotes_real_output():
+    example = ROOT / "results/example-h200.jsonl"
+    printed = invoke("show", example), invoke("compare", example, "--reference")
+    for excerpt, text in zip(blocks(ROOT / "README.md", "text"), printed, strict=True):
+        assert set(excerpt.splitlines()) <= {line.rstrip() for line in text.splitlines()}
+
+
 def test_every_column_is_documented():
     assert set(Figure.__struct_fields__) <= set(re.findall(r"`(\w+)`", (ROOT / "docs/formats.md").read_text()))
