@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from statistics import fmean, median, stdev
+from statistics import fmean, median
 from typing import NamedTuple
 
 # The median of normal samples scatters this much more than their mean.
@@ -33,11 +33,14 @@ class Interval(NamedTuple):
         return self.low > 1 + margin or self.high < 1 / (1 + margin)
 
 
+def _variance(values: Sequence[float]) -> float:
+    """In floats: the standard library's works in fractions, which is too slow for hundreds of runs."""
+    mean = sum(values) / len(values)
+    return sum((x - mean) ** 2 for x in values) / (len(values) - 1) if len(values) > 1 else math.nan
+
+
 def estimate(values: Sequence[float]) -> Estimate:
-    logs = [math.log(value) for value in values]
-    mean = sum(logs) / len(logs)
-    spread = math.sqrt(sum((x - mean) ** 2 for x in logs) / (len(logs) - 1)) if len(logs) > 1 else math.nan
-    return Estimate(median(values), spread, len(values))
+    return Estimate(median(values), math.sqrt(_variance([math.log(value) for value in values])), len(values))
 
 
 def clump(shares: Sequence[float], length: float) -> float:
@@ -49,7 +52,7 @@ def clump(shares: Sequence[float], length: float) -> float:
     capped = [min(share, most) for share in shares]
     mean = fmean(capped)
     by_chance = mean * (1 - mean) / length
-    return max(1.0, stdev(capped) ** 2 / by_chance) if len(capped) > 1 and by_chance else 1.0
+    return max(1.0, _variance(capped) / by_chance) if len(capped) > 1 and by_chance else 1.0
 
 
 def _around(value: float, variance: float, freedom: float, alpha: float) -> Interval:

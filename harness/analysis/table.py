@@ -156,7 +156,7 @@ def _outcome(f: Figure, rounds: list[Measurement]) -> Figure:
         worst = (failed or rounds)[0]
         return replace(f, status=worst.status, reason=worst.reason)
     # A latency has thousands of samples, so they are sorted once and only looked up after that.
-    ordered = [np.sort(m.samples) for m in good]
+    ordered = [np.sort(np.fromiter(m.samples, float, len(m.samples))) for m in good]
     every = np.sort(np.concatenate(ordered))
     medians = [float(own[len(own) // 2] + own[(len(own) - 1) // 2]) / 2 for own in ordered]
     values = [in_unit(seconds, m.work, m.unit) for seconds, m in zip(medians, good, strict=True)]
