@@ -162,6 +162,17 @@ def test_one_card_is_one_name_unless_its_logs_disagree(tmp_path):
     assert len(scores(*same, log("slow.log", "H200", "580.178.04", 2000))) == 2
 
 
+@pytest.mark.parametrize(("double", "latency", "cards"), [(990, 12, 1), (900, 10, 2), (1000, 20, 2)])
+def test_one_figure_that_differs_keeps_two_logs_apart(tmp_path, double, latency, cards):
+    for name, (rate, time) in {"before.log": (1000, 10), "after.log": (double, latency)}.items():
+        (tmp_path / name).write_text(
+            "Device: A\nGlobal memory bandwidth (GBPS)\n float : 200\n"
+            "Single-precision compute (GFLOPS)\n float : 3000\n"
+            f"Double-precision compute (GFLOPS)\n double : {rate}\nKernel launch latency : {time} us\n"
+        )
+    assert len(scores(tmp_path / "before.log", tmp_path / "after.log")) == cards
+
+
 def test_two_runs_under_one_name_are_still_compared(tmp_path):
     old, new = (write_run(tmp_path, typical(speed), started=f"2026-01-0{speed}T00:00").path for speed in (1, 2))
     assert list(scores(old, new).latency) == pytest.approx([8, 4], rel=0.01)

@@ -1,6 +1,8 @@
 """Other tools' logs as they are pasted: no figure is lost or moved without a word, and prose never becomes one."""
 
 import json
+import re
+from textwrap import indent
 
 import pytest
 from hypothesis import given
@@ -10,6 +12,7 @@ from test_readers import DATA, HEADER, saved, seeded
 
 import harness
 from harness.analysis.inputs import read_inputs
+from harness.analysis.subjects import subjects_of
 from harness.errors import InputError
 from harness.suites.kernels.matrix import matrix
 from harness.suites.kernels.narrow import int8, int16
@@ -18,6 +21,7 @@ CARD = "Platform: P\n  Device: Alpha\n    Driver version  : 1.0 (Linux x64)\n\n"
 MEMORY = "    Global memory bandwidth (GBPS)\n      float   : 40.00\n\n"
 SINGLE = "    Single-precision compute (GFLOPS)\n      float   : 500.00\n\n"
 STREAM = (DATA / "babelstream.txt").read_text().removesuffix("job 17 ended\n")
+TABLE = STREAM[STREAM.index("Function") :]
 LOGS = [(DATA / name).read_text() for name in ("clpeak-1.log", "clpeak-2.txt", "babelstream.txt")] + [
     CARD + MEMORY + "=== CUDA backend ===\n\nCUDA Device: Bêta™\n  Driver        : 12.4\n\n" + MEMORY + SINGLE,
     (DATA / "clpeak-2.json").read_text(),
@@ -30,6 +34,7 @@ WRAPPERS = [
     lambda line: f"{line}\r\r",
     lambda line: f"bench\tRun it\t2026-01-02T03:04:05.1234567Z {line}",
     lambda line: f"[03:04:05] {line}",
+    lambda line: re.sub(r"(?<= : )[\d.]+$", r"**[b]\g<0>[/b]**", line),
     lambda line: "\x1b[2K\x1b]0;title\x07\x1b[32m" + line.replace(" ", "\xa0") + "\x1b(B\x1b[m",
     lambda line: line.replace("  ", "&nbsp; ") + "<br>",
 ]
@@ -90,6 +95,21 @@ def test_each_backend_of_clpeak_2_0_keeps_its_card(read):
         (CARD + MEMORY + "Copy  1000.0  0.1  0.1  0.1\n", [("Alpha", 40)], "left out line 8: like BabelStream's"),
         (CARD + MEMORY.replace("40.00", "1.040,50  (was 9,00, +1,0%)"), [("Alpha", 1040.5)], ""),
         (STREAM.replace("Add  ", "Sub  "), [("Gamma 300", 200.0005), ("Gamma 300", 190)], "left out line 11"),
+        (CARD + MEMORY + SINGLE.replace("500.00\n\n", "50"), [("Alpha", 40), ("Alpha", "error")], ""),
+        (CARD + (MEMORY + SINGLE).replace(".00", ""), [("Alpha", 40), ("Alpha", 500)], ""),
+        (CARD + MEMORY + "      float2  : 45.00 46.00\n", [("Alpha", 40)], "float2 of Alpha failed"),
+        (
+            CARD + MEMORY + "      float2  : clFinish (-5)\n",
+            [("Alpha", 40)],
+            "float2 of Alpha failed (clpeak printed 'cl",
+        ),
+        (CARD + MEMORY + indent(CARD.replace("Alpha", "Beta") + MEMORY, "# "), [("Alpha", 40), ("Beta", 40)], ""),
+        (CARD + MEMORY + indent(MEMORY, "* "), [("Alpha", 40), ("figures", 40)], "line 8: a test with no device"),
+        (indent(CARD + MEMORY, "> ") + SINGLE, [("Alpha", 40), ("Alpha", 500)], "line 8: a test after other"),
+        (CARD + MEMORY + "Device: same\n" + SINGLE, [("Alpha", 40), ("same", 500)], "line 9: a test under a device"),
+        (CARD + MEMORY + "Kernel launch latency: 5 us would be nice\n", [("Alpha", 40)], "left out line 8"),
+        (CARD + MEMORY + " ".join((CARD + SINGLE).split()), [("Alpha", 40)], "left out line 8: a log of clpeak's"),
+        (CARD + MEMORY.replace(")\n", ")\nglobal_memory_bandwidth float: local 3.1\n"), [("Alpha", 40)], ""),
         ("[code]" + (CARD + MEMORY).strip() + "[/code]", [("Alpha", 40)], ""),
         ("Single-precision compute (GFLOPS)\n" + HEADER + "A,cuda,fp32,3,GFLOP/s\n", [("A", 3)], ""),
     ],
@@ -160,6 +180,46 @@ def test_a_babelstream_run_that_died_leaves_nothing_to_the_next(read):
     died = STREAM.partition("Function")[0] + "Validation failed on a[]\n"
     unnamed = STREAM.replace("Using OpenCL device Gamma 300\n", "").replace("200000.500  ", "12000000.500")
     assert read(died + unnamed, "device")[0][0] == ("figures", 12000.0005)
+
+
+@pytest.mark.parametrize("after", ["Driver: 470.82, Ubuntu\n", "Using OpenCL device Delta\n" + TABLE])
+def test_a_failure_after_a_table_stays_with_that_table(read, after):
+    rows, _ = read(STREAM + "Validation failed on a[]\n" + after, "device")
+    assert {(device, end == "wrong") for device, end in rows} - {("Delta", False)} == {("Gamma 300", True)}
+
+
+def test_a_babelstream_table_takes_no_card_from_a_crash_or_from_prose(read):
+    crashed = STREAM.partition("Function")[0] + "Segmentation fault\nOn the other card:\n"
+    for before in (crashed, "Using the device from my old workstation I get:\n"):
+        assert {row[0] for row in read(before + TABLE, "device")[0]} == {"figures"}
+
+
+def test_babelstream_rows_that_may_be_another_cards_are_reported(read):
+    [warning] = read(STREAM + "From my other card:\nTriad  9000.000  0.1  0.1  0.1\n")[1]
+    assert "a row after other text" in warning
+    with pytest.raises(InputError, match="left out lines 2, 3, 4"):
+        read("".join(f"{line}    {line}\n" for line in TABLE.splitlines()))
+
+
+def test_clpeaks_csv_is_refused_if_cut_inside_a_number(read):
+    with pytest.raises(InputError, match="line 2 is cut short"):
+        read(re.match(r".*\n.*?ok\W+\d", (DATA / "clpeak-2.csv").read_text())[0])
+
+
+@pytest.mark.parametrize(
+    ("device", "generation"),
+    [
+        ("Hawaii", "GCN 2"),
+        ("gfx906+sram-ecc", "GCN 5"),
+        ("AMD Radeon RX 6600 (radeonsi, navi23, LLVM 18.1.7, DRM 3.59)", "RDNA 2"),
+        ("AMD Ryzen 5 2400G with Radeon Vega Graphics", ""),
+        ("GeForce GTX 1060 Phoenix", ""),
+        ("gfx803", ""),
+    ],
+)
+def test_a_log_gets_its_generation_from_a_chips_name(tmp_path, device, generation):
+    [subject] = subjects_of(read_inputs([saved(tmp_path, CARD.replace("Alpha", device) + MEMORY)]))
+    assert subject.figures[0].architecture == generation
 
 
 def test_babelstreams_other_layouts(read):

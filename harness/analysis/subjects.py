@@ -1,13 +1,11 @@
 """Each card in each run or file, and short names that tell them apart."""
 
-import math
 import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
-from statistics import median
 from typing import TypeVar
 
 from msgspec import structs
@@ -16,13 +14,15 @@ from harness.analysis.card import bare, model, same_host, vendor
 from harness.analysis.inputs import Inputs
 from harness.analysis.table import at_its_clock
 from harness.importers.foreign import MODELS, REFERENCE, read_foreign
+from harness.machine.hardware import named_architecture
 from harness.runs.figure import Figure
 from harness.runs.records import Card
 from harness.runs.store import Run
 
 T = TypeVar("T")
 K = TypeVar("K", bound=Hashable)
-ALIKE = 0.05  # the most that two logs of one card differ by, in their median figure
+# The most that two logs of one card differ by: in any kernel's figure, and in one that the host has a part in.
+ALIKE, ALIKE_ON_HOST = 1.05, 1.5
 MOST_TRIED = 8  # cards of one model, and files of each, that a log is held against
 
 
@@ -86,7 +86,8 @@ def _generations() -> dict[str, str]:
 
 
 def _foreign(figures: list[Figure]) -> Subject:
-    if not figures[0].architecture and (known := _generations().get(model(figures[0].device))):
+    device = figures[0].device
+    if not figures[0].architecture and (known := _generations().get(model(device)) or named_architecture(device)):
         figures = [structs.replace(f, architecture=known) for f in figures]
     f = figures[0]
     details = [f.label, "", f.driver and f"driver {f.driver}", f.origin, f.run, f"card {f.card}", ""]
@@ -106,8 +107,12 @@ def _at_odds(a: Subject, b: Subject) -> bool:
     if any(one not in other and other not in one for one, other in drivers):
         return True
     values = {(f.origin, f.slot): f.value for f in a.figures if f.value > 0}
-    gaps = [abs(math.log(f.value / was)) for f in b.figures if f.value > 0 and (was := values.get((f.origin, f.slot)))]
-    return bool(gaps) and (a.source == b.source or median(gaps) > ALIKE)
+    ratios = {f: f.value / was for f in b.figures if f.value > 0 and (was := values.get((f.origin, f.slot)))}
+    return any(
+        a.source == b.source or max(ratio, 1 / ratio) > (ALIKE if f.noise == "device" else ALIKE_ON_HOST)
+        for f, ratio in ratios.items()
+        if a.source == b.source or not f.benchmark.startswith("clpeak_")
+    )
 
 
 def _give_names(subjects: Sequence[Subject]) -> None:

@@ -5,6 +5,7 @@ import math
 import re
 from dataclasses import dataclass, field
 
+from harness.importers.pasted import SEAM
 from harness.importers.rows import Row, Unreadable, lines_named, parse_unit, positive
 from harness.runs.figure import UNVERIFIED
 
@@ -20,7 +21,7 @@ NAMES = {
 ROUNDING = {"double": 1e-7, "float": 1e-3}
 
 _HEADER = re.compile(
-    r"^[ \t]*Function[ \t]+(?P<text>\S+)[ \t]+Min \(sec\)"
+    r"^[ \t\f]*Function[ \t]+(?P<text>\S+)[ \t]+Min \(sec\)"
     r'|function"? ?(?P<separator>[,;\t])[ "]*num_times.{0,60}?(?P<csv>[a-z]{1,12}(_[a-z]{1,12})?_per_sec)'
     r"|ArrayElements[ \t]+ArraySize\(MB\)[ \t]+Copy\((?P<columns>[\w/]+)\)"
     r"|^Bandwidth \((?P<triad>Gi?B/s)\): +(?P<rate>[\d.]+)$",
@@ -34,7 +35,7 @@ _FACTS = [
     for pattern in (
         r"Version: (?P<version>\d{1,3})\b",
         r"Implementation: (?P<implementation>.+)",
-        r"Using (?P<backend>\S+) device:? (?P<device>.+)",
+        r"Using (?P<backend>[a-z-]*[A-Z]\S*) device:? (?P<device>.+)",
         r'(?P<backend>CUDA) Device \d+: "+(?P<device>[^"]+)"',
         r"# Benchmark GPU-STREAM running on +(?P<device>.+)",
         r"(?:CUDA )?Driver: (?P<driver>.+)",
@@ -44,6 +45,8 @@ _FACTS = [
         r"Array size: (?P<array>[\d.]+) (?P<array_unit>\w+)",
     )
 ]
+_OPENING = {"began", "device"}  # facts that only a run's own output gives
+_DEATH = re.compile(r"Segmentation fault|core dumped|terminate called|^(Aborted|Killed)$")
 _FAILURES = [
     re.compile(r"(?:FAILED validation of|Validation failed on) (?:(?P<wrong_sum>sum)|(?P<wrong_array>\w))"),
     re.compile(r"Sum was (?P<sum>\S+) but should be (?P<right_sum>[^\s,;]+)"),
@@ -59,6 +62,7 @@ class _Table:
     by_size: bool  # a row for each size, as GPU-STREAM's run-ocl.sh prints it
     rates: dict[tuple[str, str], tuple[float, dict[str, str]]] = field(default_factory=dict)  # by name and size
     interrupted: bool = False
+    prose: bool = False  # whether other text than a failure has come since the last row
 
 
 def recognises(text: str) -> bool:
@@ -70,29 +74,47 @@ def read(text: str, warnings: list[str]) -> list[Row]:
     tables: list[_Table] = []
     facts: dict[str, str] = {}  # since the last table
     failures: dict[str, str] = {}
-    strays = []
+    strays, doubtful = [], []
+
+    def hand_back() -> None:
+        """Errors go to another stream, so those before the next run's opening belong to the last table."""
+        if tables and not facts.keys() & _OPENING:
+            tables[-1].facts |= failures
+            failures.clear()
+
     for number, raw in enumerate(text.split("\n"), 1):
         line = raw.strip()[:1000]
         bare = line.strip('",;\t')
+        if tables and raw.startswith(SEAM):
+            tables[-1].prose = True
         if (header := _HEADER.search(line)) and (not header["triad"] or "triad_only" in facts):
             tables.append(_table(header, facts | failures, number))
             facts, failures = {}, {}
-        elif not bare or (tables and not facts and _take_row(tables[-1], line, number)):
+        elif not bare:
             continue
+        elif tables and not facts and _take_row(tables[-1], line, number):
+            doubtful += [number] if tables[-1].prose else []
+            tables[-1].prose = False
         elif _LIKE_A_ROW.match(line) or (tables and not tables[-1].interrupted and _NUMBERS.search(line)):
             strays.append(number)
         elif bare in ("BabelStream", "GPU-STREAM") or bare.startswith("# Benchmark GPU-STREAM"):
-            # Errors go to another stream, and may come after their table. A run that died leaves its facts behind.
-            if tables and not facts:
-                tables[-1].facts |= failures
-            facts, failures = {"began": "yes"} | _found(_FACTS, bare), {} if tables or facts else failures
+            hand_back()
+            # A run that died leaves its facts behind.
+            facts, failures = {"began": "yes"} | _found(_FACTS, bare), {} if facts else failures
+        elif _DEATH.search(bare) and facts.keys() & _OPENING:
+            facts, failures = {"began": "yes"}, {}
         else:
-            facts |= _found(_FACTS, bare)
-            failures |= _found(_FAILURES, bare)
+            found, failed = _found(_FACTS, bare), _found(_FAILURES, bare)
+            if "device" in found:
+                hand_back()
+            facts |= found
+            failures |= failed
             if tables:
                 tables[-1].interrupted = True
-    if tables and not facts:
-        tables[-1].facts |= failures
+                tables[-1].prose |= not failed
+    hand_back()
+    if doubtful:
+        warnings.append(f"{lines_named(doubtful)}: a row after other text, read as part of the table before")
     if strays:
         warnings.append(f"left out {lines_named(strays)}: like BabelStream's figures, but not rows of its table")
     return [
@@ -132,6 +154,8 @@ def _take_row(table: _Table, line: str, number: int) -> bool:
     if not (name.isdecimal() if table.by_size else name in NAMES):
         return False
     if not all(map(_NUMBER.fullmatch, filter(None, cells[1 : table.width]))):
+        return False
+    if _LIKE_A_ROW.match(" ".join(cells[table.width :])):  # tables side by side
         return False
     if len(cells) < table.width:
         if table.interrupted:

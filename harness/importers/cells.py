@@ -21,6 +21,7 @@ _GROUPING = re.compile(r"(?<=\d)[\s'\u2019](?=\d{3}(?!\d))")
 class Sheet:
     rows: dict[int, dict[str, str]]  # by line number, each by heading
     mark: str  # the decimal mark, or nothing if the file does not settle it
+    headings: list[str]
 
     def number(self, line: int, heading: str) -> float:
         cell = self.rows[line][heading]
@@ -69,10 +70,10 @@ def read_sheet(text: str, wanted: Collection[str], numeric: Collection[str], war
         raise Unreadable(f"the header on line {start + 1} has no column for {', '.join(sorted(missing))}")
     body = io.StringIO(text.split("\n", start)[-1])
     reader = csv.reader(body, delimiter=separator, skipinitialspace=True)
-    sheet = Sheet({}, "")
+    sheet = Sheet({}, "", [])
     remarks = []
     try:
-        headings = [slug(cell) for cell in next(reader)]
+        sheet.headings = headings = [slug(cell) for cell in next(reader)]
         while headings and not headings[-1]:
             headings.pop()
         if twice := [name for name in wanted if headings.count(name) != 1]:

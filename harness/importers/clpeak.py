@@ -58,11 +58,17 @@ def read(text: str, warnings: list[str]) -> list[Row]:
     for entries in (clpeak_text.entries(text, warnings), *clpeak_files.entries(text, warnings)):
         mended = {_card(entry) for entry in entries if entry.metric == _MENDED}
         best: dict[tuple[object, ...], Row] = {}
+        failed: dict[tuple[object, ...], Entry] = {}
         for entry in entries:
             row = _row(entry, _card(entry) in mended) | {"card": entry.card + first}
             key = (_card(entry), row["benchmark"], row["variant"], row["metric"], row["unit"])
             if key not in best or row.get("value", 0) > best[key].get("value", 0):
                 best[key] = row
+            if row["status"] == "error" and entry.metric:
+                failed[key] = entry
+        for entry in (entry for key, entry in failed.items() if "value" in best[key]):
+            where = " of ".join(filter(None, [entry.metric, entry.device.strip()]))
+            warnings.append(f"{where} failed ({entry.reason or 'no usable figure'}), so the best of the rest counts")
         first += max((entry.card + 1 for entry in entries), default=0)
         # Of clpeak's own tests, most are skipped on any one card.
         rows += [row for row in best.values() if "value" in row or not row["benchmark"].startswith("clpeak_")]

@@ -37,8 +37,8 @@ class _Document(msgspec.Struct):
 
 def printed_number(text: str) -> float | None:
     """clpeak prints two decimals and saves four, and some releases do so by the user's locale."""
-    local = re.fullmatch(r"(\d[\d.,' ]*)[.,](\d\d|\d{4})", text.strip())
-    return positive(re.sub(r"\D", "", local[1]) + "." + local[2] if local else text)
+    local = re.fullmatch(r"(\d+|\d{1,3}([.,' ])(?:\d{2,3}\2)*\d{3})[.,](\d\d|\d{4})", text.strip())
+    return positive(re.sub(r"\D", "", local[1]) + "." + local[3] if local else text)
 
 
 def recognises(text: str) -> bool:
@@ -81,6 +81,8 @@ def _csv(text: str, warnings: list[str]) -> Iterator[Entry]:
     for line, cells in sheet.rows.items():
         if not (cells["device"] and cells["test"]):
             raise Unreadable(f"line {line} has no device or no test")
+        if "reason" in sheet.headings and "reason" not in cells:
+            raise Unreadable(f"line {line} is cut short")
         fields = {name: cells[name] for name in Entry.__struct_fields__ if name in cells and name != "card"}
         value = sheet.number(line, "value") if re.search(r"\d", cells["value"]) else None
         yield msgspec.convert(fields | {"value": value}, Entry)

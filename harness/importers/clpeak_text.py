@@ -5,19 +5,24 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from harness.importers.clpeak_files import Entry, printed_number
-from harness.importers.rows import Row, lines_named
+from harness.importers.pasted import SEAM
+from harness.importers.rows import Row, lines_named, slug
 
 _UNIT = r"\((GBPS|[GT](?:FL|I)?OPS|GTEXELS|[UN]S|us)\)"
 _TITLE = re.compile(rf"(.+) {_UNIT}")
-_SIGN = re.compile(rf"{_UNIT}[ \t]*$|Kernel launch latency *:", re.MULTILINE)
+_RUN_TOGETHER = re.compile(rf"{_UNIT} +\w+ *: \d")
+_SIGN = re.compile(rf"{_UNIT}[ \t]*$|Kernel launch latency *:|{_RUN_TOGETHER.pattern}", re.MULTILINE)
+_COMMENTED = re.compile(r"^(#|\||//) ?")
 # oneAPI's devices have a property of the same name, which has spaces before its colon.
 _BACKEND = re.compile(r"=== (\w+) backend ===|Backend: (\w+)")
 _DEVICE = re.compile(r"(?:(CUDA|Vulkan|Metal|ROCm|oneAPI) Device|Device(?: \d+)?) ?: *(.*)")
 _DRIVER = re.compile(r"Driver(?: version ?| ): *(.*?)( \((Linux|Win|Mac|Android|FreeBSD|unknown)[^()]*\))?")
 _USUAL = re.compile(r"(float|double|half|int|char|short)\d*|enqueue.+|memcpy.+|dispatch|roundtrip", re.IGNORECASE)
 _PRINTED = re.compile(r"[^:]+ : (\d[\d.,']*[.,]\d\d|\[(unsupported|skipped|error)\].*)")
-_FROM_DRIVER = re.compile(r"warning|error|ignoring|skipped|unsupported|\bcl[A-Z]", re.IGNORECASE)
+# The driver's messages, and the lines of --verbose.
+_FROM_DRIVER = re.compile(r"warning|error|ignoring|skipped|unsupported|\bcl[A-Z]|^[a-z]+_\w+ \w+: ", re.IGNORECASE)
 _UNSUPPORTED = re.compile(r"not (supported|measurable)|\bno .*support|unsupported|requires", re.IGNORECASE)
+_STRAY = "left out {}: like clpeak's figures, but not part of a test"
 
 
 def recognises(text: str) -> bool:
@@ -27,7 +32,9 @@ def recognises(text: str) -> bool:
 def entries(text: str, warnings: list[str]) -> list[Entry]:
     log = _Log()
     for number, raw in enumerate(text.split("\n"), 1):
-        raw = raw[:1000].expandtabs()
+        if raw.startswith(SEAM):
+            log.interrupt()
+        raw = _COMMENTED.sub("", raw[:1000].removeprefix(SEAM)).expandtabs()
         # With --compare, the baseline's figure follows each.
         if line := " ".join(raw.partition(" (was ")[0].split()):
             log.take(number, line, len(raw) - len(raw.lstrip()))
@@ -54,9 +61,13 @@ class _Log:
         self.titles: set[tuple[str, str]] = set()  # of this card
         self.test: _Test | None = None
         self.prose = False  # whether other text has come since the last title
+        self.decimals = False  # whether figures have had them, so that one without was cut off
 
     def take(self, number: int, line: str, indent: int) -> None:
-        if found := _BACKEND.fullmatch(line):
+        if _RUN_TOGETHER.search(line):
+            self.doubts["left out {}: a log of clpeak's that has lost its line ends"].append(number)
+            self.interrupt()
+        elif found := _BACKEND.fullmatch(line):
             self.end_card()
             self.backend = found[1] or found[2]
         elif re.match(r"Platform( \d+)?: ", line):
@@ -69,6 +80,9 @@ class _Log:
             if self.titles:
                 self.end_card()
             self.driver = found[1]
+        elif re.match(r"Kernel launch latency ?: *\S+ us \w", line):
+            self.doubts[_STRAY].append(number)
+            self.interrupt()
         elif found := re.match(r"(Kernel launch latency) ?: *(.*?)( us.*)?$", line):
             self.begin_test(number, _Test(found[1], "us", indent))
             self.add("", found[2])
@@ -97,12 +111,15 @@ class _Log:
                 self.add(name, rest)
                 return
         if re.match(r"\d", rest) and (usual or (printed and self.titles)):
-            self.doubts["left out {}: like clpeak's figures, but not part of a test"].append(number)
+            self.doubts[_STRAY].append(number)
         if test and not test.metrics:
             test.message = test.message or line
         if not _FROM_DRIVER.search(line) and not (test and indent > test.depth and name not in test.metrics):
-            self.end_test()
-            self.prose = bool(self.titles)
+            self.interrupt()
+
+    def interrupt(self) -> None:
+        self.end_test()
+        self.prose = bool(self.titles)
 
     def add(self, metric: str, text: str) -> None:
         assert self.test
@@ -111,8 +128,9 @@ class _Log:
         entry = Entry(**where, test=self.test.title, unit=self.test.unit, metric=metric)
         if tag := re.fullmatch(r"\[(\w+)\] *(.*)", text):
             entry.status, entry.reason = tag.groups()
-        elif value := printed_number(text):
+        elif not (self.decimals and text.isdecimal()) and (value := printed_number(text)):
             entry.value = value
+            self.decimals |= not text.isdecimal()
         else:
             entry.status = "unsupported" if _UNSUPPORTED.search(text) else "error"
             entry.reason = f"clpeak printed {repr(text[:80]) if text else 'no figure'}"
@@ -120,14 +138,17 @@ class _Log:
 
     def begin_test(self, number: int, test: _Test) -> None:
         self.end_test()
-        if (test.title, test.unit) in self.titles:
+        if (slug(test.title), test.unit) in self.titles:
             self.end_card()
-        if not self.titles and not self.device and self.found:
+        last = self.found[-1] if self.found else None
+        if not self.titles and not self.device and last:
             self.card += 1
             self.doubts["{}: a test with no device of its own, read as another card's"].append(number)
+        elif not (self.titles or self.driver) and last and last.driver and last.backend == self.backend:
+            self.doubts["{}: a test under a device line with no driver, read as another card's"].append(number)
         elif self.prose:
             self.doubts["{}: a test after other text, read as the same card's as the one before"].append(number)
-        self.titles.add((test.title, test.unit))
+        self.titles.add((slug(test.title), test.unit))
         self.test, self.prose = test, False
 
     def end_test(self) -> None:

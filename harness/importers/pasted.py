@@ -8,7 +8,10 @@ _TIME = r"(\d{4}-\d\d-\d\d[T ])?\d\d:\d\d:\d\d([.,]\d+)?(Z|[+-]\d\d:?\d\d)?"
 _PREFIX = re.compile(
     rf"( {{0,3}}> ?|([^\t]{{1,200}}\t[^\t]{{1,200}}\t)?{_TIME}( |$)|\[({_TIME}| *\d+\.\d+)\] ?){{1,9}}"
 )
-_MARKUP = re.compile(r"\[/?(code|quote)(=[^\]]{0,200})?\]|</?(pre|code|br) ?/?>|```\w*", re.IGNORECASE)
+_MARKUP = re.compile(
+    r"\[/?(code|quote|b|color)(=[^\]]{0,200})?\]|</?(pre|code|br|b|strong) ?/?>|```\w*|\*\*", re.IGNORECASE
+)
+SEAM = "\f"  # begins a line that is quoted more or less deeply than the one before, and so is another writer's
 
 
 def without_codes(text: str) -> str:
@@ -18,11 +21,16 @@ def without_codes(text: str) -> str:
 
 def unwrapped(text: str) -> str:
     """Without what was put around each line. The lines keep their numbers and their indentation."""
-    lines = []
+    lines: list[str] = []
+    depth = 0
     for line in text.replace("&nbsp;", " ").split("\n"):
         if prefix := _PREFIX.match(line):
             line = line[prefix.end() :]
         # A fence on a line of its own stays, as it shows where a log ends.
         bare = _MARKUP.sub("", line)
-        lines.append(bare if bare.strip() or "<br" in line else line)
+        line = bare if bare.strip() or "<br" in line else line
+        if line.strip():
+            before, depth = depth, prefix[0].count(">") if prefix else 0
+            line = SEAM + line if lines and depth != before else line
+        lines.append(line)
     return "\n".join(lines)

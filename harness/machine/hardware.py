@@ -67,6 +67,12 @@ def emulated(side: Side) -> bool:
     return bool(re.search("FPGA Emulation|Basic Render Driver|llvmpipe", side.name))
 
 
+def named_architecture(device: str) -> str:
+    """Of a device that is known only by its name, where AMD's driver or Mesa put its chip's there."""
+    places = r"(^(amd )?(cape ?)?|\((radeonsi, )?)(?!gfx803$)"
+    return next((name for chips, (name, _) in AMD.items() if re.search(f"{places}({chips})", device.lower())), "")
+
+
 def _rates(side: Side) -> tuple[str, dict[str, int]]:
     """The architecture, and its operations or bytes for each clock and unit that the driver counts."""
     if level := capability(side):
