@@ -32,7 +32,7 @@ def number(value: float) -> str:
     """Three significant digits or more, and nothing for NaN."""
     if math.isnan(value):
         return ""
-    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:#.3g}"
+    return f"{value:,.0f}" if abs(value) >= 99.95 else f"{value:#.3g}"
 
 
 def format_bytes(count: float) -> str:

@@ -1,6 +1,7 @@
 """`compare`, through its command line, on stored runs with known figures."""
 
 import csv
+import re
 from pathlib import Path
 
 import pytest
@@ -124,6 +125,10 @@ def test_the_generations_compare_with_each_other():
     assert all(name in text for name in ("Fermi", "Kepler", "GCN 1"))
 
 
+def test_a_generations_number_is_not_found_in_a_drivers_version():
+    assert set(re.findall(r"GCN \d", command("--reference", "--device", "gcn 5"))) == {"GCN 5"}
+
+
 def test_foreign_files_keep_their_origin_and_are_unverified(stored):
     text = command(stored("Mine"), DATA, "--all")
     assert all(f"unverified, from {origin}" in text for origin in ("clpeak", "BabelStream", "spreadsheet"))
@@ -177,6 +182,7 @@ def test_bad_requests_get_one_line(stored):
         ([stored("Soak", [])], "no figures"),
         ([a, "--baseline", "Z"], "no card matches 'Z'"),
         ([a, b, "--baseline", "card"], "matches several cards"),
+        ([a, b, "--baseline", "Card A", "--device", "Card B"], "--device leaves out the baseline"),
         ([a, "--benchmark", "nope"], "no figures of benchmark 'nope'"),
         ([a, "--csv", a], "would overwrite an input"),
         ([a, "--csv", b / "x.csv"], "cannot write"),

@@ -89,9 +89,11 @@ def compare(
     if not series:
         raise InputError("the input holds no figures to compare; a soak test's .jsonl opens with `show` or `report`")
     give_names(series, history)
-    if wanted := {s for device in devices for s in matching(series, device)}:
-        series = [s for s in series if s in wanted]
     preferred = [] if baseline is None else matching(series, baseline)
+    if wanted := {s for device in devices for s in matching(series, device)}:
+        if preferred and wanted.isdisjoint(preferred):
+            raise InputError(f"--device leaves out the baseline: add --device {baseline!r}")
+        series, preferred = ([s for s in own if s in wanted] for own in (series, preferred))
     if len({model(s.about.device) for s in preferred if s.about.backend != "cpu"}) > 1:
         raise InputError(f"--baseline {baseline!r} matches several cards: {listed(preferred)}")
     return Comparison(series, preferred, benchmarks, history and baseline is None)

@@ -66,9 +66,10 @@ def matching(series: Sequence[Series], text: str) -> list[Series]:
     if exact := [s for s in series if wanted in (str(s.number), s.name.casefold())]:
         return exact
     described = {s: s.description for s in series}
-    # Whole words go first, so that "A10" is not taken for "A100".
+    # Whole words go first, so that "A10" is not taken for "A100". A digit stays with its word, as in "GCN 5".
+    parts = re.findall(r"\S+(?: \d(?!\S))?", " ".join(text.split()))
     for pattern in () if re.fullmatch(r"\d", wanted) else (r"(?<!\w){}(?!\w)", "{}"):
-        words = [re.compile(pattern.format(re.escape(word)), re.IGNORECASE) for word in text.split()]
+        words = [re.compile(pattern.format(re.escape(word)), re.IGNORECASE) for word in parts]
         if found := [s for s in series if all(word.search(described[s]) for word in words)]:
             return found
     file = Path(wanted)

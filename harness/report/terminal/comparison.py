@@ -65,7 +65,10 @@ def _card(series: Series) -> list[str]:
     details = [row.label, row.origin]
     if row.run != "reference":
         source = row.started[:16].replace("T", " ") or f"{row.origin}, {row.run}"
-        details = [row.architecture, f"{series.runs} runs to {source[:10]}" if series.runs > 1 else source]
+        details = [
+            row.architecture,
+            f"{series.runs} runs to {row.started[:10] or row.run}" if series.runs > 1 else source,
+        ]
         details += [row.label] if series.runs == 1 and row.label not in series.name else []
     return [*_named(series), series.driver, ", ".join(filter(None, details))]
 
