@@ -72,6 +72,10 @@ def test_below_that_it_is_skipped_with_the_reason(name):
         assert steps and all(step.failure.status == "skipped" and reason in str(step.failure) for step in steps)
 
 
+def test_the_reason_names_the_smallest_group_that_would_do():
+    assert "work-groups of 16" in str(tuned("reduction", 8)[0][0].failure)
+
+
 def test_a_device_whose_groups_are_one_row_gets_only_such():
     flat = replace(OPENCL, capabilities={"work-items along y": 1, "work-items along z": 1})
     assert [{c["WG"] for c in find(name, "").configs(4096, flat)} for name in ("blur", "stencil")] == [{16}, {16, 64}]
@@ -93,6 +97,11 @@ def test_a_small_card_tunes_among_those():
 def test_when_large_groups_fail_smaller_ones_are_tried(failure):
     [step], run = tuned("memset", 32, failure)
     assert tried(run) == [*((items, failure.status) for items in (256, 128, 64)), (32, "ok")] and not step.failure
+
+
+def test_a_launch_too_slow_for_a_round_is_skipped_and_not_left_to_hang():
+    [step], _ = tuned("memset", quick=True, timeout=3 / 256)
+    assert step.failure.status == "skipped" and "too long for --timeout" in str(step.failure)
 
 
 def test_a_hang_ends_the_search():
@@ -162,3 +171,4 @@ def test_rusticl_gives_verified_figures_within_its_own_limit(cli):
     cli("run", *names, "--size", 1030, "--quick", "--device", "llvmpipe")
     assert read_run(cli.newest()).header.cards[0].sides["opencl"].platform_name == "rusticl"
     assert [(row["benchmark"], row["status"]) for row in cli.rows()] == [(name, "ok") for name in names]
+    assert "self-test passed" in cli("doctor")

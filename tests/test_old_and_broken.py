@@ -98,6 +98,11 @@ def test_a_driver_that_aborts_does_not_hide_the_others(cli, fake_driver, vendors
     assert "self-test passed" in text
 
 
+def test_an_icd_file_with_a_windows_line_end_is_named(cli, vendors):
+    (vendors / "saved.icd").write_bytes(b"libsaved.so\r\n")
+    assert "libsaved.so gave no device: it does not load: its .icd file" in cli("devices", OCL_ICD_VENDORS=str(vendors))
+
+
 def test_a_driver_that_hangs_does_not_hide_the_others(fake_driver, vendors, monkeypatch):
     (vendors / "broken.icd").write_text(fake_driver("-DICD"))
     monkeypatch.setenv("OCL_ICD_VENDORS", str(vendors))

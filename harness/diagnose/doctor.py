@@ -66,7 +66,7 @@ def _opencl(environment: Mapping[str, str], machine: Machine) -> Iterator[str]:
     yield from (f"  {name}={os.environ[name]}" for name in LOADER_VARIABLES if name in os.environ)
     libraries = icd.libraries()
     for library, where in libraries.items():
-        yield f"  {where}: {library}"
+        yield f"  {where}: {library.strip()}"
         yield from (f"    {line}" for line in _driver(environment, library))
     if not libraries and not machine.cards:
         yield "  No driver is registered. Install your card's OpenCL driver, or PoCL for the CPU."
@@ -92,9 +92,14 @@ def _cuda(machine: Machine, installed: Mapping[str, str]) -> Iterator[str]:
 
 
 def _self_test(environment: Mapping[str, str], card: Card, side: Side) -> tuple[bool, str]:
+    config = {
+        "WG": min(16, side.max_group_size),
+        "VEC": 4,
+        "GRAIN": 2,
+    }  # a kernel's limit may be far below the device's
     lane = Lane(card.index, side.backend, side, Options(), environment)
     try:
-        lane.call(0, trials.trial, built_in("vector_add"), 100_003, {"WG": 64, "VEC": 4, "GRAIN": 2}, False)
+        lane.call(0, trials.trial, built_in("vector_add"), 100_003, config, False)
     except Failure as failure:
         return False, f"FAILED ({failure.status}): {failure}"
     finally:

@@ -34,7 +34,8 @@ def _in_files() -> Iterator[tuple[str, str]]:
             return
         files = [SYSTEM / vendors if (SYSTEM / vendors).is_file() else vendors]
     for file in files:
-        if os.access(file, os.R_OK) and (name := file.read_text(errors="replace").strip()):
+        # The loader keeps spaces and a Windows line end as part of the name.
+        if os.access(file, os.R_OK) and (name := file.read_bytes().decode(errors="replace").rstrip("\n")).strip():
             yield str(file.parent / name) if (file.parent / name).is_file() else name, str(file)
 
 

@@ -28,7 +28,9 @@ def list_sides(api: Api) -> tuple[list[Side], dict[str, str]]:
     sides, unusable = module.list_sides()
     # The loader passes over these without a word.
     errors = {library: load_error(library) for library in icd.libraries()} if api == "opencl" else {}
-    return sides, unusable | {library: f"it does not load: {error}" for library, error in errors.items() if error}
+    return sides, unusable | {
+        library.strip(): f"it does not load: {error}" for library, error in errors.items() if error
+    }
 
 
 def nvidia() -> Nvidia:
@@ -43,6 +45,8 @@ def state(pci: str) -> dict[str, float]:
 
 def load_error(library: str) -> str:
     """Why the loader cannot use a driver's library, or nothing."""
+    if library != library.strip():
+        return "its .icd file has a space or a Windows line end beside the name"
     try:
         return "" if hasattr(ctypes.CDLL(library), "clGetExtensionFunctionAddress") else "it is no OpenCL driver"
     except OSError as error:

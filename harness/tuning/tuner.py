@@ -18,6 +18,7 @@ OUT_OF_REACH = 1.004  # times the best time, plus the timer's error: what is fur
 FEWEST = 16  # trials on a GPU, for which the search may take five times its budget
 HOPELESS = 3  # failures before any configuration has worked, once each smaller work-group has had its turn
 MOST_LOST_WORKERS = 4
+FEWEST_LAUNCHES = 4  # in a round
 # Seconds of search on one API, by kind of device and by --quick.
 BUDGET = {("gpu", False): 0.3, ("gpu", True): 0.2, ("cpu", False): 1.8, ("cpu", True): 0.0}
 
@@ -157,6 +158,10 @@ class Tuner:
             self.timings = self.timings or [timing for timing in searched if timing[1] not in finalists]
         if not self.timings:
             raise self._worst()
+        # The size was judged from a smaller one. A round that is merely slow must not pass for a hang.
+        seconds, timeout = min(seconds for seconds, _ in self.timings), self.lane.options.timeout
+        if FEWEST_LAUNCHES * seconds > timeout + extra_seconds(self.ref, self.size):
+            raise Unsupported(f"one launch takes {seconds:.1f} s, which is too long for --timeout {timeout:g}")
         return self.ranked[0]
 
     def _worst(self) -> Failure:

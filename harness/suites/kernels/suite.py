@@ -14,7 +14,7 @@ from harness.declare.ref import Ref, in_file
 from harness.declare.sources import digest
 from harness.declare.userfile import blaming, declarations, load_file
 from harness.declare.values import Values
-from harness.errors import Failure, InputError
+from harness.errors import Failure, InputError, Unsupported
 from harness.lanes.bench import Bench
 from harness.lanes.lane import Lane
 from harness.machine import limits
@@ -88,13 +88,14 @@ def _widest(case: Case) -> Benchmark:
 
 
 def _settle(bench: Bench, asked: Case, taken: Sequence[int]) -> tuple[Case, Outcomes]:
-    """With the stand-in, if that alone gives some API a configuration."""
+    """With the stand-in, if that alone gives some API a configuration. If neither fits, it needs the least."""
     case, outcomes = settle(bench, bench.lanes, ref_of(asked), asked, taken)
     failed = [lane for lane, outcome in outcomes.items() if isinstance(outcome, Failure) and outcome.status != "hung"]
     if failed and not asked.settings and (ref := STAND_INS.get(asked.benchmark)):
         other = replace(asked, sources=ref.benchmark.sources, hashes=ref.benchmark.hashes)
         other, again = settle(bench, bench.lanes, ref, other, taken)
-        if not again or any(isinstance(again[lane], Setting) for lane in failed):
+        skipped = all(isinstance(outcome, Unsupported) for outcome in (*outcomes.values(), *again.values()))
+        if not again or skipped or any(isinstance(again[lane], Setting) for lane in failed):
             return other, again
     return case, outcomes
 
