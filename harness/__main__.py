@@ -1,7 +1,10 @@
-"""The command's entry. It imports nothing until it can catch Ctrl-C."""
+"""The command's entry. It imports no library until it can catch Ctrl-C."""
+
+import gc
 
 
 def main() -> None:
+    gc.set_threshold(20_000)  # at the usual 700, collecting takes a tenth of a large comparison
     try:
         from harness.cli import app
 
