@@ -67,6 +67,20 @@ def test_unlike_or_noisy_is_no_outlier(host, fields, how):
     assert found([*peers, host(9, [Figure(value=900, **fields)], **how)]) == set()
 
 
+def test_a_noisy_card_that_sides_with_a_slow_one_does_not_make_the_third_an_outlier():
+    def card(name, *figures):
+        rows = (
+            figure.Figure(benchmark=like, method=DEVICE_TIMER, value=value, spread=spread, rounds=5)
+            for like, (value, spread) in zip("abc", figures, strict=True)
+        )
+        return Host(name, readings=[Reading(name, f, (), 0.02, False) for f in rows])
+
+    slow, sound = card("slow", *[(95, 0.003)] * 3), card("sound", *[(100, 0.003)] * 3)
+    lucky = (94.9, 0.003)
+    assert found([slow, sound, card("noisy", lucky, (103, 0.05), (97, 0.05))]) == set()
+    assert found([slow, sound, card("steady", *[lucky] * 3)]) == {("sound", False)}
+
+
 def test_other_tuning_or_other_work_leaves_it_unconfirmed(host):
     peers, busy = [host(n, [Figure()]) for n in range(5)], make_card()
     busy.busy = True

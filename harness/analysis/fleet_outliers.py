@@ -1,6 +1,7 @@
 """Cards that differ from their identical peers by more than measuring, tuning or the usual scatter explains."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from statistics import median
 from typing import NamedTuple
@@ -14,6 +15,7 @@ from harness.analysis.subjects import grouped
 
 FEWEST = 3  # of two cards, neither is the odd one
 FALSE_ALARM = 0.01  # over the whole fleet
+MOST_WITNESSES = 20  # cards that an outlier is set against one by one
 MAD_TO_SIGMA = 1.4826
 
 
@@ -41,25 +43,43 @@ def testable(groups: Sequence[list[Reading]]) -> list[list[Reading]]:
     return [peers for peers in with_intervals if len(peers) >= FEWEST]
 
 
+def _restlessness(groups: Sequence[list[Reading]]) -> dict[tuple[str, int], float]:
+    """For each host's card, how many times its peers' spread it has over all its figures."""
+    ratios = defaultdict(list)
+    for peers in groups:
+        usual = median(r.figure.spread for r in peers)
+        for r in peers:
+            ratios[r.host, r.figure.card].append(r.figure.spread / usual if usual else 1)
+    return {card: max(1, median(own)) for card, own in ratios.items()}
+
+
 def outliers(groups: Sequence[list[Reading]]) -> Iterator[Outlier]:
     """Among `testable` groups."""
     sigmas = -ndtri(FALSE_ALARM / 2 / max(1, sum(map(len, groups))))
+    restless = _restlessness(groups)
     for peers in groups:
-        figures = [r.figure for r in peers]
-        value, spread = median(f.value for f in figures), median(f.spread for f in figures)
+        value, spread = median(r.figure.value for r in peers), median(r.figure.spread for r in peers)
+        # A few rounds may agree by luck, so a figure is taken to be no steadier than its peers or its card's others.
+        figures = [
+            replace(r.figure, spread=max(r.figure.spread, spread * restless[r.host, r.figure.card])) for r in peers
+        ]
         extremes = {"lowest": median(f.lowest for f in figures), "highest": median(f.highest for f in figures)}
         typical = replace(
             figures[0], value=value, spread=spread, rounds=sum(f.rounds for f in figures) // 2, **extremes
         )
         gaps = [math.log(f.value / value) for f in figures]
         usual = sigmas * MAD_TO_SIGMA * median(map(abs, gaps))
+        nearest = sorted(figures, key=lambda f: abs(f.value - value))[:MOST_WITNESSES]
         for reading, f, gap in zip(peers, figures, gaps, strict=True):
             limit = 1 + reading.threshold
             if abs(gap) <= max(usual, math.log(limit)):
                 continue
-            # A few rounds may agree by luck, so a card is taken to be no steadier than its peers.
-            speed = weigh(replace(f, spread=max(f.spread, spread)), typical).sure
+            speed = weigh(f, typical).sure
             if 1 / limit <= speed.high and speed.low <= limit:
+                continue
+            # Of three cards, a noisy one would side with either of the others by chance.
+            others = [other for other in nearest if other is not f]
+            if 2 * sum(weigh(f, other).sure.beyond(0) for other in others) <= len(others):
                 continue
             # Tuning is a measurement too. The gap must hold against the cards that came to the same configuration.
             alike = [other.value for other in figures if other.config == f.config and other is not f]
