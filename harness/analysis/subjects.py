@@ -108,10 +108,12 @@ def _at_odds(a: Subject, b: Subject) -> bool:
         return True
     values = {(f.origin, f.slot): f.value for f in a.figures if f.value > 0}
     ratios = {f: f.value / was for f in b.figures if f.value > 0 and (was := values.get((f.origin, f.slot)))}
+    if a.source == b.source:  # a file has each figure of a card once
+        return bool(ratios)
     return any(
-        a.source == b.source or max(ratio, 1 / ratio) > (ALIKE if f.noise == "device" else ALIKE_ON_HOST)
+        max(ratio, 1 / ratio) > (ALIKE if f.noise == "device" else ALIKE_ON_HOST)
         for f, ratio in ratios.items()
-        if a.source == b.source or not f.benchmark.startswith("clpeak_")
+        if not f.benchmark.startswith("clpeak_")
     )
 
 

@@ -16,6 +16,7 @@ from harness.machine.discover import Machine, ask_each, discover
 from harness.report.terminal.devices import describe
 from harness.runs.records import DEVICE_TIMER, NAMES, Card, Options, Side
 from harness.suites.kernels.builtin import built_in
+from harness.suites.kernels.common import SMALL_GROUPS
 from harness.tuning import trials
 from harness.worker.scratch import SCRATCH
 
@@ -92,11 +93,8 @@ def _cuda(machine: Machine, installed: Mapping[str, str]) -> Iterator[str]:
 
 
 def _self_test(environment: Mapping[str, str], card: Card, side: Side) -> tuple[bool, str]:
-    config = {
-        "WG": min(16, side.max_group_size),
-        "VEC": 4,
-        "GRAIN": 2,
-    }  # a kernel's limit may be far below the device's
+    # A kernel's limit may be far below the device's.
+    config = {"WG": min(*SMALL_GROUPS, side.max_group_size), "VEC": 4, "GRAIN": 2}
     lane = Lane(card.index, side.backend, side, Options(), environment)
     try:
         lane.call(0, trials.trial, built_in("vector_add"), 100_003, config, False)

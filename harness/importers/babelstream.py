@@ -93,7 +93,8 @@ def read(text: str, warnings: list[str]) -> list[Row]:
         elif not bare:
             continue
         elif tables and not facts and _take_row(tables[-1], line, number):
-            doubtful += [number] if tables[-1].prose else []
+            if tables[-1].prose:
+                doubtful.append(number)
             tables[-1].prose = False
         elif _LIKE_A_ROW.match(line) or (tables and not tables[-1].interrupted and _NUMBERS.search(line)):
             strays.append(number)

@@ -138,7 +138,8 @@ class _Log:
 
     def begin_test(self, number: int, test: _Test) -> None:
         self.end_test()
-        if (slug(test.title), test.unit) in self.titles:
+        title = slug(test.title), test.unit
+        if title in self.titles:
             self.end_card()
         last = self.found[-1] if self.found else None
         if not self.titles and not self.device and last:
@@ -148,7 +149,7 @@ class _Log:
             self.doubts["{}: a test under a device line with no driver, read as another card's"].append(number)
         elif self.prose:
             self.doubts["{}: a test after other text, read as the same card's as the one before"].append(number)
-        self.titles.add((slug(test.title), test.unit))
+        self.titles.add(title)
         self.test, self.prose = test, False
 
     def end_test(self) -> None:
