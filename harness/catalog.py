@@ -21,10 +21,11 @@ from harness.errors import InputError
 from harness.model.metrics import DRIVER
 from harness.model.options import Options
 
-# In the order in which they are measured. `queues` is last, since the queues that it leaves could slow other calls.
+# In the order in which they are measured, apart from the cases that come first. `queues` is last, since the queues that
+# it leaves could slow other calls.
 SUITES: dict[str, Suite] = {
     suite.name: suite
-    for suite in (Kernels(), Crossover(), Offload(), Transfer(), Fft(), Latency(), Driver(), Runtime(), Queues())
+    for suite in (Kernels(), Crossover(), Offload(), Transfer(), Latency(), Fft(), Driver(), Runtime(), Queues())
 }
 # Names that stand for several benchmarks.
 GROUPS = builtin.GROUPS | {DRIVER: [*SUITES[DRIVER].summaries, *SUITES[Runtime.name].summaries]}

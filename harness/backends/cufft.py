@@ -6,6 +6,21 @@ import cupy
 import numpy as np
 from numpy.typing import NDArray
 
+PLANS_EACH = 2  # forward and back
+MOST_KEPT = 1 / 64  # of the card's memory
+
+
+def make_room() -> None:
+    """Free what earlier transforms have left, so that the next one's planning has to free nothing.
+
+    Plans are slow to destroy, so they stay while they take little room. Those of other shapes save no planning.
+    """
+    plans, pool = cupy.fft.config.get_plan_cache(), cupy.get_default_memory_pool()
+    is_full = plans.get_curr_size() + PLANS_EACH > plans.get_size()
+    if is_full or pool.used_bytes() > MOST_KEPT * cupy.cuda.runtime.memGetInfo()[1]:
+        plans.clear()
+    pool.free_all_blocks()
+
 
 class CupyFft:
     """One FFT by cuFFT. `protocol.Transformer` says what each method does."""
@@ -14,9 +29,6 @@ class CupyFft:
     back: Any = None
 
     def __init__(self, real: bool) -> None:
-        # Cached plans hold device memory, and would hide the time of planning.
-        cupy.fft.config.get_plan_cache().clear()
-        cupy.get_default_memory_pool().free_all_blocks()
         self.transform = cupy.fft.rfft2 if real else cupy.fft.fft
         self.forward = [self._forward]
         self.inverse = [self._inverse] if real else []

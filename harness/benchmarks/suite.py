@@ -13,11 +13,12 @@ from typing import Any
 from numpy.typing import NDArray
 
 from harness.errors import Failure, InputError, Unsupported
-from harness.model.device import DeviceInfo
+from harness.model.device import Card, DeviceInfo
 from harness.model.launch import Setting
 from harness.model.options import Options
 from harness.model.records import Case, Measurement
 from harness.worker.parent.handle import Worker
+from harness.worker.parent.helpers import Job
 from harness.worker.parent.run_context import RunContext
 
 Recorded = Mapping[str, NDArray[Any]]  # the outputs to expect, by name
@@ -42,7 +43,7 @@ class Step:
     cold_metrics: Sequence[str] = ()
     least_rounds: int = 3  # before it may stop early
     also_kept: Sequence[Setting] = ()  # other configurations whose code the run keeps, beside that of the one measured
-    at_once: bool = False  # its first round is taken as soon as it is yielded, in the process that prepared it
+    at_once: bool = False  # its first round is taken as soon as it is yielded, while the other APIs have the card open
 
 
 def skipped(reason: str) -> Failure | None:
@@ -62,6 +63,7 @@ class Suite:
     summaries: Mapping[str, str] = {}  # the line that `gpu-harness list` prints for each of its benchmarks
     options: Mapping[str, str] = {}  # the fields of Options that only this suite uses, each with its flag
     one_card = False  # whether it takes only one card in a run
+    shows_each_case = False  # whether a case's first readings are complete before the next case is prepared
 
     def knows(self, name: str) -> bool:
         """Return whether a name that the user gave belongs to this suite."""
@@ -82,6 +84,14 @@ class Suite:
     def fit_problem(self, case: Case, info: DeviceInfo) -> str:
         """Return why the device cannot take the case at its size, or an empty string if it can."""
         return ""
+
+    def comes_first(self, case: Case, card: Card) -> bool:
+        """Return whether the case gives one of the main answers, which are prepared before all others."""
+        return False
+
+    def jobs_ahead(self, cases: Sequence[Case], worker: Worker, context: RunContext) -> Iterable[Job]:
+        """Return what spare cores may compile for these cases while a GPU's kernels are tuned. It launches nothing."""
+        return ()
 
     def steps(self, cases: Sequence[Case], context: RunContext) -> Iterable[Step]:
         """Return the steps of each round, after doing what is done only once, such as tuning.

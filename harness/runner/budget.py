@@ -1,21 +1,34 @@
 """Spending what is left of a run's time on further rounds of the results whose verdict is still open."""
 
+import math
 import time
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from harness.model.options import ROUNDS
 from harness.runner.rounds import MOST_ROUNDS, Rounds, Task
 
 FEWEST_ROUNDS = 3  # which every result gets, whatever the budget
 SEARCH_SHARE = 0.4  # of the user's budget. After that, kernels are not tuned any more
-# Without a budget, further rounds may take this share of the time so far, or LEAST_SECONDS if that is more.
-USUAL_SHARE, LEAST_SECONDS = 0.2, 12
+# Without a budget, further rounds may take this share of the time so far. Those that a check needs may take
+# SECONDS_FOR_CHECKS if that is more.
+USUAL_SHARE, SECONDS_FOR_CHECKS = 0.1, 12
 
 
-def usual_deadline(started: float) -> float:
-    """Return when a run ends that has had its fewest rounds, and has no budget. Both are by time.monotonic."""
+class Deadlines(NamedTuple):
+    """When further rounds must end, by time.monotonic."""
+
+    for_checks: float  # those of results that are too wide to be a baseline
+    for_others: float = math.inf  # the others end by then too, and leave the last part of the time to those
+
+
+def deadlines(started: float, budget: float | None) -> Deadlines:
+    """Return the deadlines of a run that has just had its fewest rounds."""
+    if budget is not None:
+        return Deadlines(started + budget)
     now = time.monotonic()
-    return now + max(USUAL_SHARE * (now - started), LEAST_SECONDS)
+    usual = USUAL_SHARE * (now - started)
+    return Deadlines(for_checks=now + max(usual, SECONDS_FOR_CHECKS), for_others=now + usual)
 
 
 def _serves_a_check(task: Task) -> bool:
@@ -43,19 +56,17 @@ def _affordable(tasks: Iterable[Task], rounds: Rounds, seconds: float) -> list[T
     return chosen
 
 
-def take_further_rounds(rounds: Rounds, deadline: float) -> None:
-    """Take rounds of the open results until the deadline. Those that a check needs go first, and then the cheapest.
-
-    They may need many more rounds than the others, so the last part of the time is kept for them.
-    """
-    kept_for_checks = min(LEAST_SECONDS, (deadline - time.monotonic()) / 2)
+def take_further_rounds(rounds: Rounds, until: Deadlines) -> None:
+    """Take rounds of the open results until the deadlines. Those that a check needs go first, and then the cheapest."""
+    kept_for_checks = min(SECONDS_FOR_CHECKS, (until.for_checks - time.monotonic()) / 2)
     while rounds.done < MOST_ROUNDS:
         open_tasks = sorted((task for task in rounds.tasks if _is_open(task, rounds.done)), key=lambda t: t.seconds)
         for_checks = list(filter(_serves_a_check, open_tasks))
-        seconds = deadline - time.monotonic()
-        chosen = set(_affordable(for_checks, rounds, seconds))
+        now = time.monotonic()
+        chosen = set(_affordable(for_checks, rounds, until.for_checks - now))
         others = [task for task in open_tasks if task not in for_checks]
-        chosen.update(_affordable([*chosen, *others], rounds, seconds - (kept_for_checks if for_checks else 0)))
+        others_end = min(until.for_others, until.for_checks - (kept_for_checks if for_checks else 0))
+        chosen.update(_affordable([*chosen, *others], rounds, others_end - now))
         if not chosen:
             return
         rounds.measure(1, chosen.__contains__)

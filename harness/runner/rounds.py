@@ -3,10 +3,10 @@
 import sys
 import time
 from collections import defaultdict
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable, Container
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
-from itertools import islice, product
+from itertools import product
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -25,7 +25,6 @@ from harness.worker.parent.run_context import Progress, Stopwatch
 
 MOST_ROUNDS = 20  # for a result whose interval stays wide
 CORES_FOR_STARTING_EARLY = 8  # with fewer, a worker that imports its libraries would disturb the one that measures
-WORKERS_STARTED_AT_ONCE = 3
 LONGEST_REASON = 4000  # characters
 
 
@@ -88,6 +87,13 @@ class Rounds:
     done: int = 0  # the number of rounds so far
     start_seconds: dict[Worker, float] = field(default_factory=dict)  # how long each worker last took to start
 
+    def add(self, step: Step, suite: str) -> Task:
+        """Return a new task for the step. Its worker's processes will import the step's code as they start."""
+        task = Task(step, suite)
+        self.tasks.append(task)
+        step.worker.modules.add(step.function.__module__)
+        return task
+
     def measure_again(self, wanted: Wanted, cold: bool) -> None:
         """Take one more round of the wanted tasks, even of those that usually stop after a few rounds.
 
@@ -112,9 +118,7 @@ class Rounds:
         `cold_workers` have empty compile caches, as every worker has in the run's first round.
         """
         total_rounds = self.done + count
-        workers = list(dict.fromkeys(task.step.worker for task in self.tasks))
-        for task in self.tasks:
-            task.step.worker.modules.add(task.step.function.__module__)
+        workers = self._workers()
         turns = [Turn(number, worker) for number, worker in product(range(self.done, total_rounds), workers)]
 
         exiting: Process | None = None  # the last turn's process, which exits while the next one starts
@@ -124,10 +128,11 @@ class Rounds:
             if not tasks:
                 continue
             with self.stopwatch.phase("starting workers"):
-                if _is_on_gpu(worker) and usable_cores() >= CORES_FOR_STARTING_EARLY:
-                    self._start_early(turns[turns_done:], wanted)
                 if any(not task.step.failure for task in tasks):
                     started = time.monotonic()
+                    if not worker.is_started:  # its imports must be waited for, so the others' cost no time
+                        worker.start()
+                        self._start_next_processes(worker)
                     worker.warm()
                     self.start_seconds[worker] = time.monotonic() - started
                 if exiting:
@@ -136,7 +141,6 @@ class Rounds:
                 what = f"{task.step.rows[0].benchmark} on {api_name(worker.backend)}"
                 fraction = (turns_done + tasks_done / len(tasks)) / len(turns)
                 self.progress.working(f"round {turn.round + 1}: {what}", fraction)
-                self._wait_for_imports(task, workers)
                 self.take(task, turn.round, cold=turn.round == 0 or worker in cold_workers)
             if worker.info and worker.info.exclusive:  # the next worker cannot open the device until this one is gone
                 worker.stop()
@@ -148,6 +152,10 @@ class Rounds:
     def take(self, task: Task, number: int, cold: bool) -> None:
         """Take one round of a task in its worker's present process. After the first, keep its compiled code."""
         worker = task.step.worker
+        if any(row.about.noise != "device" for row in task.step.rows):
+            self.wait_for_imports()
+        elif worker.running:
+            self._start_next_processes(worker)
         with self.stopwatch.phase(f"measuring {task.suite}"):
             self._take_round(task, number, cold)
         task.last_round = number
@@ -165,18 +173,23 @@ class Rounds:
                 due.append(task)
         return due
 
-    def _start_early(self, turns: Sequence[Turn], wanted: Wanted) -> None:
-        """Start the workers of the first few turns that have work, so that they import their libraries meanwhile."""
-        with_work = (turn for turn in turns if self._due(turn, wanted))
-        for turn in islice(with_work, WORKERS_STARTED_AT_ONCE):
-            turn.worker.start()
+    def _start_next_processes(self, worker: Worker) -> None:
+        """Let a process stand by for each worker of this card that may get another round, if there are spare cores."""
+        if not _is_on_gpu(worker) or usable_cores() < CORES_FOR_STARTING_EARLY:
+            return
+        for task in self.tasks:
+            other = task.step.worker
+            if other.card == worker.card and not task.failed and task.last_round + 1 < task.step.most_rounds:
+                other.stand_by()
 
-    def _wait_for_imports(self, task: Task, workers: Sequence[Worker]) -> None:
-        """Wait until no worker is importing, if that load on the host could slow what the task measures."""
-        if any(row.about.noise != "device" for row in task.step.rows):
-            with self.stopwatch.phase("starting workers"):
-                for worker in workers:
-                    worker.finish_importing()
+    def wait_for_imports(self) -> None:
+        """Wait until no worker is importing, since that load would slow what the host's clock times."""
+        with self.stopwatch.phase("starting workers"):
+            for worker in self._workers():
+                worker.finish_importing()
+
+    def _workers(self) -> list[Worker]:
+        return list(dict.fromkeys(task.step.worker for task in self.tasks))
 
     def _keep_code(self, step: Step) -> None:
         """Store the step's compiled code in the run. If the driver fails here, `explain` only has less evidence."""

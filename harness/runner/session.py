@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from itertools import chain
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -12,7 +13,7 @@ from msgspec.structs import replace
 from harness import __version__
 from harness.analysis.results import results_of
 from harness.analysis.summary.correctness import failed
-from harness.benchmarks.suite import Step
+from harness.benchmarks.suite import Step, Suite
 from harness.errors import InputError
 from harness.files import prepare_folder
 from harness.machine import host
@@ -20,11 +21,11 @@ from harness.machine.discover import Machine, best_cpu, discover
 from harness.model.apis import Api
 from harness.model.device import Card, DeviceInfo
 from harness.model.options import Options
-from harness.model.records import FORMAT, ConformanceRecord, End, Header, Measurement, Soak
+from harness.model.records import FORMAT, Case, ConformanceRecord, End, Header, Measurement, Soak
 from harness.model.store import Run, create_run, new_id
 from harness.output.csv import write_csv, write_results
 from harness.runner import phases
-from harness.runner.budget import FEWEST_ROUNDS, SEARCH_SHARE, take_further_rounds, usual_deadline
+from harness.runner.budget import FEWEST_ROUNDS, SEARCH_SHARE, deadlines, take_further_rounds
 from harness.runner.plan import Plan, check_fit, make_plan
 from harness.runner.rounds import Rounds, Task
 from harness.runner.trust import remember
@@ -81,25 +82,27 @@ class Session:
             run.append(End(seconds=round(sum(seconds.values()), 1), phases=seconds))
         finally:
             for context in contexts:
-                context.stop()
+                context.close()
             _write_csv(run)
             remember(run)
 
     def _measure(
         self, rounds: Rounds, contexts: Sequence[RunContext], plans: Mapping[int, Plan], budget: float | None
     ) -> None:
-        """Take the first round of everything, so that the main answers come early. The tests and more rounds follow."""
+        """Take the first round of everything, with the main answers ahead. The tests and more rounds follow."""
         header = rounds.run.header
         options = header.options
         # A live check has a budget of its own, which it spends on the results that are undecided.
         spends_budget = not (options.rounds or options.quick or header.checks)
         planned_rounds = FEWEST_ROUNDS if spends_budget else options.most_rounds
-        schedule = phases.Phases(self.progress, header.cards, plans, planned_rounds, spends_budget)
+        parts = {
+            context.card.index: phases.parts_in_order(context.card, plans[context.card.index]) for context in contexts
+        }
+        schedule = phases.Phases(self.progress, list(chain(*parts.values())), planned_rounds, spends_budget)
 
-        schedule.begin(phases.TUNING)
         for context in contexts:
-            self._prepare(plans[context.card.index], context, rounds)
-        schedule.begin(phases.FIRST_ROUND)
+            self._prepare(parts[context.card.index], context, rounds, schedule)
+        schedule.begin(phases.OTHER_RESULTS)
         waiting = [task for task in rounds.tasks if task.last_round < 0]
         rounds.measure(1, lambda task: True)
         self._show_first_round(waiting)
@@ -113,30 +116,40 @@ class Session:
 
         schedule.begin(phases.LATER_ROUNDS)
         rounds.measure(planned_rounds - 1, lambda task: bool(options.rounds) or not task.settled)
-        deadline = usual_deadline(self.started) if budget is None else self.started + budget
-        if spends_budget and time.monotonic() < deadline:
+        until = deadlines(self.started, budget)
+        if spends_budget and time.monotonic() < until.for_checks:
             schedule.begin(phases.FURTHER_ROUNDS)
-            take_further_rounds(rounds, deadline)
+            take_further_rounds(rounds, until)
 
-    def _prepare(self, plan: Plan, context: RunContext, rounds: Rounds) -> None:
-        """Let each suite do what is done only once on a card, such as tuning, and add its tasks to the rounds."""
-        for suite, cases in plan.items():
-            on_this_card = [replace(case, card=context.card.index) for case in cases]
-            unshown: list[Task] = []
-            with self.stopwatch.phase(f"preparing {suite.name}"):
-                for step in suite.steps(on_this_card, context):
-                    if rounds.run.header.correctness_only and not _tests_the_driver(step):
-                        continue
-                    task = Task(step, suite.name)
-                    rounds.tasks.append(task)
-                    if step.at_once:
-                        rounds.take(task, 0, cold=True)
-                        unshown.append(task)
-                    if step.at_once and step.worker is context.workers[-1]:
-                        self._show_first_round(unshown)
-                        unshown = []
-            self._show_first_round(unshown)
+    def _prepare(
+        self, parts: Sequence[phases.Part], context: RunContext, rounds: Rounds, schedule: phases.Phases
+    ) -> None:
+        """Let each suite do what is done only once on a card, such as tuning."""
+        for worker in context.workers:
+            jobs = [part.suite.jobs_ahead(part.cases, worker, context) for part in parts]
+            context.later_jobs[worker] = chain.from_iterable(jobs)
+        for part in parts:
+            schedule.begin_preparing(part)
+            self._add_tasks(part.suite, [replace(case, card=part.card.index) for case in part.cases], context, rounds)
         self._stop_workers(context)
+
+    def _add_tasks(self, suite: Suite, cases: Sequence[Case], context: RunContext, rounds: Rounds) -> None:
+        """Add the suite's steps to the rounds. Take the first round of those that need not wait, and show it."""
+        unshown: list[Task] = []
+        rounds.wait_for_imports()  # a suite may tune by the host's clock
+        with self.stopwatch.phase(f"preparing {suite.name}"):
+            for step in suite.steps(cases, context):
+                if rounds.run.header.correctness_only and not _tests_the_driver(step):
+                    continue
+                task = rounds.add(step, suite.name)
+                if not step.at_once:
+                    continue
+                rounds.take(task, 0, cold=True)
+                unshown.append(task)
+                if suite.shows_each_case and step.worker is context.workers[-1]:
+                    self._show_first_round(unshown)
+                    unshown = []
+        self._show_first_round(unshown)
 
     def _show_first_round(self, tasks: Sequence[Task]) -> None:
         self.progress.first_round([rounds[0] for task in tasks for rounds in task.taken.values()])

@@ -118,3 +118,15 @@ def last_size(worker: Worker, benchmark: Benchmark, wanted_size: int) -> int | N
         if (known.benchmark, known.variant, known.source, known.wanted_size) == wanted
     )
     return next(sizes, None)
+
+
+def known_size(worker: Worker, benchmark: Benchmark) -> int:
+    """Return the size of the kernel's most trusted known configuration, or 0 if it has none.
+
+    A size that a user chose, or that a busy machine had, is passed over.
+    """
+    for known in worker.known:
+        is_usual = known.wanted_size or not known.source
+        if is_usual and (known.benchmark, known.variant) == (benchmark.name, benchmark.variant):
+            return known.size
+    return 0

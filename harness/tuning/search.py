@@ -9,6 +9,7 @@ from harness.model.apis import Api
 from harness.model.device import DeviceInfo
 from harness.model.launch import Config
 from harness.model.options import Options
+from harness.worker.cores import usable_cores
 
 Space = Mapping[str, Sequence[int]]  # the values that each tuning parameter may take
 Build = frozenset[str]  # the macros of each program that a configuration needs
@@ -197,3 +198,8 @@ def simpler_builds(benchmark: Benchmark, api: Api, size: int, start: Config, con
     start_group = benchmark.group_size(size, start)
     same_group = [config for config in in_order if benchmark.group_size(size, config) == start_group]
     return [*nearest[:1], min(same_group, key=complexity), min(in_order, key=complexity), *nearest[1:]]
+
+
+def cpu_neighbours() -> int:
+    """Return how many neighbours a known configuration is tried against on a CPU, where each is slow to compile."""
+    return max(1, usable_cores() // 2)

@@ -8,9 +8,11 @@ from harness.model.apis import api_name
 from harness.model.device import DeviceInfo
 from harness.model.launch import Config
 from harness.model.metrics import APPS
+from harness.model.records import Case
 from harness.sizes import format_size
 from harness.tuning import trials
 from harness.tuning.failures import FailedConfig, hopeless, most_serious
+from harness.tuning.known import known_size
 from harness.tuning.start import first_configs
 from harness.tuning.tuner import extra_seconds
 from harness.worker.parent.handle import Worker
@@ -24,14 +26,14 @@ LONGEST_LAUNCH_AS_BEFORE = 0.3  # at the size that the last run had
 LONGEST_LAUNCH_ON_REQUEST = {"gpu": 1.0, "cpu": 5.0}  # at a size that the user gave
 
 
-def _affordable_size(worker: Worker, ref: Ref, size: int, longest: float) -> int:
+def _affordable_size(worker: Worker, ref: Ref, size: int, longest: float, guess: int = 0) -> int:
     """Return the largest size whose launch ends within `longest` seconds, in the first configuration that works.
 
     A configuration that runs nothing would make any size look affordable.
     """
 
     def ask(config: Config, wary: bool) -> int:
-        return worker.call(extra_seconds(ref, size), trials.affordable_size, ref, size, config, longest, wary)
+        return worker.call(extra_seconds(ref, size), trials.affordable_size, ref, size, config, longest, wary, guess)
 
     failed: list[FailedConfig] = []
     for config in first_configs(worker, ref, size, failed):
@@ -67,6 +69,21 @@ def _cut_short(benchmark: Benchmark, info: DeviceInfo, size: int) -> int:
     return size
 
 
+def _known_size(worker: Worker, benchmark: Benchmark, size: int) -> int:
+    """Return the size, up to this one, that a built-in kernel is known to take on a CPU, or else 0.
+
+    A CPU has no watchdog to fear, and its driver may compile again for each size that is tried on the way up.
+    """
+    if not _is_cut_short(benchmark, worker.device):
+        return 0
+    return min(known_size(worker, benchmark), size)
+
+
+def likely_size(worker: Worker, benchmark: Benchmark, case: Case) -> int:
+    """Return the first size that a CPU will be given for this case, or a smaller one."""
+    return _known_size(worker, benchmark, case.size) or benchmark.ladder(case.size)[0]
+
+
 def fitting_size(worker: Worker, ref: Ref, size: int, exact: bool, slack: float, last: int | None = None) -> int:
     """Return the size that this API can take, in memory and in time. Raise Failure if there is none.
 
@@ -85,11 +102,14 @@ def fitting_size(worker: Worker, ref: Ref, size: int, exact: bool, slack: float,
         size //= 2
 
     if not exact and last:
-        return _affordable_size(worker, ref, min(size, last), LONGEST_LAUNCH_AS_BEFORE)
+        size = min(size, last)
+        guess = size if _is_cut_short(benchmark, info) else 0
+        return _affordable_size(worker, ref, size, LONGEST_LAUNCH_AS_BEFORE, guess)
     if not exact:
         if _is_cut_short(benchmark, info):
             size = _cut_short(benchmark, info, size)
-        return _affordable_size(worker, ref, size, _longest_launch(benchmark, info) * slack)
+        longest = _longest_launch(benchmark, info) * slack
+        return _affordable_size(worker, ref, size, longest, _known_size(worker, benchmark, size))
     longest = LONGEST_LAUNCH_ON_REQUEST[info.kind]
     affordable = _affordable_size(worker, ref, size, longest)
     if affordable < size:

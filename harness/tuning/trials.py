@@ -1,18 +1,17 @@
 """The worker's part of tuning: trying a declaration at one size and in one configuration."""
 
 import time
-from contextlib import suppress
 from statistics import median
 from typing import NamedTuple
 
 from harness.declare.arguments import Input, Output, Partials, Scalar
 from harness.declare.ref import Ref
 from harness.errors import Failure, Unsupported, WrongResult
-from harness.model.launch import Config
+from harness.model.launch import Call, Config
 from harness.model.units import in_unit
 from harness.worker.device_context import DeviceContext
 from harness.worker.problem import Bound, Problem
-from harness.worker.workload import Budget, sample_on_device
+from harness.worker.workload import Budget, by_clock, sample_on_device
 
 SEARCH_BUDGET = Budget(seconds=0.002, least=1, most=7)
 FINAL_BUDGET = Budget(seconds=0.01, least=3, most=25)
@@ -21,13 +20,17 @@ FINAL_BUDGET = Budget(seconds=0.01, least=3, most=25)
 BATCH_SECONDS = 0.05
 MOST_QUEUED_LAUNCHES = 20_000
 
+FAR_OFF = 3  # a guessed size is given up if its launch takes this many times the limit
+
 _loaded: Problem | None = None  # stays on the device from trial to trial
 
 
-class WantedBuild(NamedTuple):
+class Rehearsal(NamedTuple):
+    """Launches that are made only so that the driver compiles them."""
+
     ref: Ref
     size: int
-    config: Config
+    calls: list[Call]
 
 
 def _bind(context: DeviceContext, ref: Ref, size: int, config: Config) -> list[Bound]:
@@ -35,8 +38,10 @@ def _bind(context: DeviceContext, ref: Ref, size: int, config: Config) -> list[B
     global _loaded
     if _loaded is None or (_loaded.ref, _loaded.size) != (ref, size):
         release(context)  # the device may not have room for both
-        _loaded = Problem(context, ref, size, rotate=True, guard_front=True)
-    return _loaded.bind(_loaded.benchmark.calls(context.info.backend, size, config))
+        # Copies are slow to make on a CPU, and arrays of twice its cache rank the configurations alike without them.
+        rotate = context.info.kind == "gpu" or sum(ref.benchmark.buffers(size)) < 2 * context.info.cache
+        _loaded = Problem(context, ref, size, rotate=rotate, guard_front=True)
+    return _loaded.bind(ref.benchmark.calls(context.info.backend, size, config))
 
 
 def release(context: DeviceContext) -> None:
@@ -45,10 +50,9 @@ def release(context: DeviceContext) -> None:
     _loaded = None
 
 
-def _compile(context: DeviceContext, ref: Ref, size: int, config: Config) -> None:
-    """Compile a configuration's kernels, and fetch their code and the compiler's log."""
-    benchmark = ref.benchmark
-    context.resources(benchmark, benchmark.calls(context.info.backend, size, config))
+def compile_calls(context: DeviceContext, ref: Ref, calls: list[Call]) -> None:
+    """Compile the kernels of these launches, and fetch their code and the compiler's log."""
+    context.resources(ref.benchmark, calls)
 
 
 def spilled_bytes(context: DeviceContext, ref: Ref, size: int, config: Config) -> int:
@@ -61,11 +65,13 @@ def spilled_bytes(context: DeviceContext, ref: Ref, size: int, config: Config) -
     return int(resources.get("spill_bytes", resources.get("private_bytes", 0)))
 
 
-def prebuild(context: DeviceContext, builds: list[WantedBuild]) -> None:
-    """Compile into the run's caches. A build that fails will fail again, and be reported, when it is tried."""
-    for build in builds:
-        with suppress(Failure):
-            _compile(context, build.ref, build.size, build.config)
+def rehearse(context: DeviceContext, rehearsals: list[Rehearsal]) -> None:
+    """Make each launch once, since a CPU's driver may compile again for its shape. Then fetch the first one's code."""
+    for ref, size, calls in rehearsals:
+        [workload] = Problem(context, ref, size).bind(calls)
+        workload.reset()
+        by_clock([*workload.launches, context.device.finish])
+    compile_calls(context, rehearsals[0].ref, rehearsals[0].calls)
 
 
 def _wrote_an_output(workload: Bound) -> bool:
@@ -80,37 +86,45 @@ def _wrote_an_output(workload: Bound) -> bool:
     return False
 
 
+def _launch_seconds(context: DeviceContext, ref: Ref, size: int, config: Config, wary: bool) -> float:
+    """Return about how long a launch takes at this size, in this configuration or else in one that is valid there.
+
+    With `wary`, raise WrongResult if the launches seem to have run nothing, and their output is indeed wrong.
+    """
+    benchmark = ref.benchmark
+    release(context)
+    if not benchmark.pipeline(size, config):
+        config = benchmark.configs(size)[0]
+    [workload] = Problem(context, ref, size, guard_front=True).bind(benchmark.calls(context.info.backend, size, config))
+    times = []
+    for _ in range(3):
+        workload.reset()
+        times.append(context.timer.sample_on_host(workload.launches))
+    if wary and not _wrote_an_output(workload):
+        workload.verify(False)
+    return min(times)
+
+
 def affordable_size(
-    context: DeviceContext, ref: Ref, size: int, config: Config, longest: float, wary: bool = False
+    context: DeviceContext, ref: Ref, size: int, config: Config, longest: float, wary: bool = False, guess: int = 0
 ) -> int:
     """Return the largest size up to `size` whose launch should end within `longest` seconds.
 
-    It climbs from a small size, so that no launch is much longer than that. With `wary`, it raises WrongResult if the
-    launches seem to have run nothing, and their output is indeed wrong.
+    It climbs from a small size, so that no launch is much longer than that. A `guess` takes the small size's place,
+    unless it proves far too large. `wary` is for the first launches, as in `_launch_seconds`.
     """
     benchmark = ref.benchmark
     ladder = benchmark.ladder(size)
-    reached = ladder[0]
-    while reached < size:
-        release(context)
-        if benchmark.pipeline(reached, config):
-            valid_config = config
-        else:
-            valid_config = benchmark.configs(reached)[0]
-        calls = benchmark.calls(context.info.backend, reached, valid_config)
-        [workload] = Problem(context, ref, reached, guard_front=True).bind(calls)
-        times = []
-        for _ in range(3):
-            workload.reset()
-            times.append(context.timer.sample_on_host(workload.launches))
-        if wary and reached == ladder[0] and not _wrote_an_output(workload):
-            workload.verify(False)
-
-        rate = benchmark.work_at(reached) / min(times)
+    reached = guess or ladder[0]
+    while reached < size or guess:
+        seconds = _launch_seconds(context, ref, reached, config, wary)
+        if guess and seconds > FAR_OFF * longest and guess > ladder[0]:
+            return affordable_size(context, ref, size, config, longest)
+        rate = benchmark.work_at(reached) / seconds
         affordable = [step for step in ladder if step > reached and benchmark.work_at(step) / rate <= longest]
         if not affordable:
             break
-        reached = affordable[-1]
+        reached, wary, guess = affordable[-1], False, 0
     return reached
 
 
@@ -125,7 +139,7 @@ def trial(context: DeviceContext, ref: Ref, size: int, config: Config, final: bo
     # Only the first build of a program has a log with the register count, so that is fetched now. A CPU has no count
     # to tell, and PoCL would compile again if we asked.
     if context.info.kind == "gpu":
-        _compile(context, ref, size, config)
+        compile_calls(context, ref, ref.benchmark.calls(context.info.backend, size, config))
     return median(samples.seconds)
 
 

@@ -2,11 +2,12 @@
 
 import math
 import time
-from collections.abc import Callable, Sequence, Set
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, NamedTuple
 
+from harness.declare.benchmark import Benchmark
 from harness.declare.ref import Ref
 from harness.errors import FAILED, Failure, Unsupported
 from harness.model.launch import Config, format_config
@@ -29,10 +30,12 @@ MOST_OPENING_FAILURES = 3
 
 # A known configuration is confirmed unless one of its neighbours is faster by more than this share.
 CLEARLY_FASTER = {"gpu": 0.005, "cpu": 0.15}
-CONFIRMING_SECONDS = {"gpu": 1.5, "cpu": 0.25}  # on a CPU, this is a neighbour or two
+# If none is faster by even this share, it wins at once. On a CPU, one trial is too noisy to show a small gain.
+AS_GOOD = {"gpu": 0.003, "cpu": math.inf}
+CONFIRMING_SECONDS = 1.5
 
 FINALISTS = {"gpu": 6, "cpu": 3}  # the most configurations that are timed a second time
-FINALISTS_IF_CONFIRMED = {"gpu": 3, "cpu": 1}
+FINALISTS_IF_CONFIRMED = 3
 OUT_OF_REACH = 1.004  # a configuration that takes this many times the best time, plus the timer's error, is no finalist
 FEWEST_LAUNCHES = 4  # in a round
 LONGEST_REASON = 4000  # characters
@@ -48,6 +51,35 @@ class Timing(NamedTuple):
 def extra_seconds(ref: Ref, size: int) -> float:
     """Return the seconds beyond --timeout that a large problem may take to set up and to verify."""
     return sum(ref.benchmark.buffers(size)) / 1e8
+
+
+def _neighbours(worker: Worker, benchmark: Benchmark, best: Config, untried: Sequence[Config]) -> list[Config]:
+    """Return the configurations to try after the best so far, in order."""
+    free = benchmark.space.keys() - benchmark.compiled_in(worker.device.backend)
+    if worker.device.kind == "gpu":
+        return search.neighbours(benchmark.space, best, untried, free)
+
+    # A CPU's driver compiles again for each work-group size, which also matters least there, so that comes last.
+    def changes_a_free_parameter(config: Config) -> bool:
+        return any(config[name] != best[name] for name in free)
+
+    return sorted(search.neighbours(benchmark.space, best, untried, set()), key=changes_a_free_parameter)
+
+
+def challengers(
+    worker: Worker, benchmark: Benchmark, known: Sequence[Config], untried: Sequence[Config]
+) -> list[Config]:
+    """Return what the first of the known configurations is tried against: the others, and its nearest neighbours.
+
+    The last run's is tried against the architecture's, since a short search may have missed that one.
+    """
+    if worker.options.quick:
+        return []
+    start, *others = known
+    rivals = [config for config in others if config in untried]
+    nearest = [config for config in search.one_step_away(benchmark.space, start, untried) if config not in rivals]
+    in_order = rivals + _neighbours(worker, benchmark, start, nearest)
+    return in_order if worker.device.kind == "gpu" else in_order[: search.cpu_neighbours()]
 
 
 @dataclass
@@ -137,21 +169,6 @@ class Tuner:
         tried = [timing.config for timing in self.timings] + [attempt.config for attempt in self.failures]
         return [config for config in pool if config not in tried]
 
-    def _upcoming(self, untried: list[Config], free: Set[str]) -> list[Config]:
-        """Return the configurations to try next, in order. The `free` parameters are not compiled in."""
-        if self.worker.options.exhaustive:
-            return untried
-        space = self.ref.benchmark.space
-        best = self.best.config
-        if self.worker.device.kind == "gpu":
-            return search.neighbours(space, best, untried, free)
-
-        # A CPU's driver compiles again for each work-group size, which also matters least there, so that comes last.
-        def changes_a_free_parameter(config: Config) -> bool:
-            return any(config[name] != best[name] for name in free)
-
-        return sorted(search.neighbours(space, best, untried, set()), key=changes_a_free_parameter)
-
     def _must_stop(self, elapsed: float) -> bool:
         """Return whether the search has used up its time or its workers."""
         options = self.worker.options
@@ -168,25 +185,19 @@ class Tuner:
         return elapsed >= budget
 
     def _confirm(self) -> None:
-        """If the search began at a known configuration, note whether it holds against its nearest neighbours.
-
-        The last run's is also tried against the architecture's, since a short search may have missed that one.
-        """
+        """If the search began at a known configuration, note whether it holds against its challengers."""
         start, kind, options = self.timings[0], self.worker.device.kind, self.worker.options
         known = known_starts(self.worker, self.ref.benchmark, self.size, self.configs)
         if options.exhaustive or [start.config] != known[:1]:
             return
-        deadline = time.monotonic() + (0 if options.quick else CONFIRMING_SECONDS[kind])
-        free = self.ref.benchmark.space.keys() - self.ref.benchmark.compiled_in(self.worker.device.backend)
-        nearest = search.one_step_away(self.ref.benchmark.space, start.config, self._untried())
-        rivals = [config for config in known[1:] if config in self._untried()]
-        for config in rivals + [config for config in self._upcoming(nearest, free) if config not in rivals]:
+        deadline = time.monotonic() + CONFIRMING_SECONDS
+        for config in challengers(self.worker, self.ref.benchmark, known, self._untried()):
             if time.monotonic() >= deadline or self.worker.given_up or lost_too_many_workers(self.failures):
                 break
             if self._may_compile([config]):
                 self._try(config)
         self.confirmed = start.seconds <= self.best.seconds * (1 + CLEARLY_FASTER[kind]) + BOUND_US / 1e6
-        if self.confirmed and kind == "cpu":  # one trial there is too noisy to give it up for a small gain
+        if self.confirmed and start.seconds <= self.best.seconds * (1 + AS_GOOD[kind]):
             self.timings = [start]
 
     def explore(self) -> None:
@@ -200,12 +211,13 @@ class Tuner:
         self._confirm()
         if self.confirmed:
             return
-        benchmark = self.ref.benchmark
         untried = self._untried()
-        free = benchmark.space.keys() - benchmark.compiled_in(self.worker.device.backend)
         started = time.monotonic()
         while True:
-            upcoming = self._may_compile(self._upcoming(untried, free))
+            upcoming = untried
+            if not self.worker.options.exhaustive:
+                upcoming = _neighbours(self.worker, self.ref.benchmark, self.best.config, untried)
+            upcoming = self._may_compile(upcoming)
             if not upcoming or self._must_stop(time.monotonic() - started):
                 return
             config = upcoming[0]
@@ -219,7 +231,7 @@ class Tuner:
             reach = searched[0].seconds * OUT_OF_REACH + BOUND_US / 1e6
         else:
             reach = math.inf  # a CPU's times scatter too much for one trial to rule a configuration out
-        most = (FINALISTS_IF_CONFIRMED if self.confirmed else FINALISTS)[kind]
+        most = FINALISTS_IF_CONFIRMED if self.confirmed else FINALISTS[kind]
         if self.worker.options.quick:
             most = 1
         finalists = [timing.config for timing in searched[:most] if timing.seconds <= reach]

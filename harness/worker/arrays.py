@@ -169,8 +169,8 @@ class DeviceArray:
     def verify(self, what: object, check: Callable[[], float]) -> float:
         """Check the guard zones, and return the error that `check` gives.
 
-        `check` is not called if these very bytes have passed as `what` earlier in the run. A fingerprint that is
-        computed on the device tells that, which saves reading a large array back after every launch.
+        `check` is not called if these very bytes have passed as `what` earlier in the run, on any device. A fingerprint
+        that is computed on the device tells that, which saves reading a large array back after every launch.
         """
         self._check_before()  # the fingerprint covers only the array and the zone after it
 
@@ -182,7 +182,7 @@ class DeviceArray:
         fits_fingerprint = (self.nbytes + len(self.guard)) % FINGERPRINT_STEP == 0
         if is_small or not fits_fingerprint or not self._fingerprint_is_trusted():
             return on_host()
-        return checked_once((self.context.info.address, what, self.name, self._fingerprint()), on_host)
+        return checked_once((what, self.name, self._fingerprint()), on_host)
 
     def _fingerprint(self) -> bytes:
         return self.context.fingerprint(self.buffer, self.nbytes + len(self.guard))

@@ -47,6 +47,12 @@ class Budget(NamedTuple):
     least: int
     most: int
     warm_up: float = 0  # seconds
+    agreement: float = 0  # the `least` samples are enough if they are all within this share of the fastest
+
+    def is_met_by(self, taken: Sequence[float | None]) -> bool:
+        """Return whether these samples agree so well that more would not move their median."""
+        times = [seconds for seconds in taken if seconds]
+        return bool(times) and len(times) == len(taken) and max(times) < min(times) * (1 + self.agreement)
 
     def is_spent(self, count: int, out_of_time: bool) -> bool:
         """Return whether this many samples are enough."""
@@ -101,6 +107,8 @@ def sample(workloads: Sequence[Workload], clock: Clock, budget: Budget) -> Sampl
     while not done:
         for workload in reversed(workloads):
             workload.reset()
+        if warming_up and has_lead_in and time.perf_counter() >= warm_up_ends:  # restoring took as long, as on a CPU
+            warming_up = False
         times = [clock(workload.launches) for workload in workloads]
         now = time.perf_counter()
         if not warming_up:
@@ -108,7 +116,7 @@ def sample(workloads: Sequence[Workload], clock: Clock, budget: Budget) -> Sampl
         elif now >= warm_up_ends:
             warming_up = False
             deadline = now + budget.seconds
-        done = budget.is_spent(len(taken), out_of_time=not warming_up and now >= deadline)
+        done = budget.is_spent(len(taken), out_of_time=not warming_up and (now >= deadline or budget.is_met_by(taken)))
         check_inputs = done or not errors  # after the first pass and the last
         for workload in timed:
             errors.append(workload.verify(check_inputs))

@@ -137,7 +137,7 @@ def test_a_run_needs_no_posix_only_call(cli):
 
 def test_a_log_gets_first_readings_and_a_spent_budget_ends_the_run_after_three_rounds(cpu):
     log, _ = cpu.start("run", "memset", "atomics", "--size", "1K", "--budget", 0).communicate()
-    order = ["progress: tuning (", "progress: memset 1K: ", "progress: more rounds", "Wrote"]
+    order = ["progress: tuning kernels (", "progress: memset 1K: ", "progress: more rounds", "Wrote"]
     assert [log.index(text) for text in order] == sorted(log.index(text) for text in order)
     assert "of a budget of 0:00" in log and "over its budget" in log and "further rounds" not in log
     run = read_run(cpu.newest())

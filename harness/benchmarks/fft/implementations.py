@@ -115,6 +115,10 @@ def device_engine(context: DeviceContext, transform: Transform, library: str) ->
 
 def device_library(context: DeviceContext, transform: Transform, library: str, seed: int) -> Implementation:
     """Set up the device's library, with a second copy to lead in if the data is larger than the cache."""
+    if library == CUPY_FFT:
+        from harness.backends.cufft import make_room
+
+        make_room()
     make_engine = partial(device_engine, context, transform, library)
     implementation = _from_library(make_engine, transform, seed, context)
     arrays = 3 if transform.real else 2  # the signal, the spectrum and any restored signal

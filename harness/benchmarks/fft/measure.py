@@ -34,9 +34,11 @@ def _device_budget(transform: Transform, info: DeviceInfo) -> Budget:
     return Budget(seconds=0.015, least=least, most=25)
 
 
-def _call_budget(transform: Transform) -> Budget:
-    """Return the budget of samples by the host's clock."""
+def _call_budget(transform: Transform, on_gpu: bool = False) -> Budget:
+    """Return the budget of samples by the host's clock. A CPU's threads take longer to reach a steady pace."""
     least = 3 if transform.points < LARGE else 2
+    if on_gpu:
+        return Budget(seconds=0.01, least=least, most=60, warm_up=0.005)
     return Budget(seconds=0.015, least=least, most=60, warm_up=0.01)
 
 
@@ -96,7 +98,8 @@ def _by_host_clock(
         workload = implementation.resident
     else:
         workload = _with_copies(context, row, implementation, transform, seed)
-    return sample_warm(workload, _call_budget(transform), context.device.finish).fill(row)
+    budget = _call_budget(transform, on_gpu=context.info.kind == "gpu")
+    return sample_warm(workload, budget, context.device.finish).fill(row)
 
 
 def _by_device_timer(

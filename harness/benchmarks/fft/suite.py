@@ -1,11 +1,12 @@
 """The suite `fft`. It has a case for each transform, and a step for each implementation of that."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 
 from msgspec.structs import replace
 
 from harness.benchmarks.fft import measure, threads, transforms
-from harness.benchmarks.fft.libraries import CPU_LIBRARIES, DEVICE_LIBRARIES, PRELOADED, SCIPY_ON_ONE_CORE
+from harness.benchmarks.fft.libraries import CPU_LIBRARIES, CUPY_FFT, DEVICE_LIBRARIES, PRELOADED, SCIPY_ON_ONE_CORE
 from harness.benchmarks.fft.rows_kernel import takes_rows_kernel
 from harness.benchmarks.fft.stockham import FOLDING_FUNCTION, ROWS_KERNEL, declare
 from harness.benchmarks.fft.transforms import Transform, parse_shape, parse_variant
@@ -15,7 +16,7 @@ from harness.declare.sources import digest
 from harness.errors import Failure
 from harness.machine import limits
 from harness.model.apis import Backend
-from harness.model.device import DeviceInfo
+from harness.model.device import Card, DeviceInfo
 from harness.model.launch import THREADS, Call, Config, Setting
 from harness.model.metrics import (
     DEVICE_TIME,
@@ -36,6 +37,8 @@ PLANNING_SECONDS = 60  # that a CPU's library may take beyond --timeout
 HOST_REVISION = 3  # before it, calls were timed from cold host caches, and through PyOpenCL and CuPy
 IN_REGISTERS_REVISION = 2  # of the device time with fft_rows. In revision 0 such a transform took the passes
 FOLDING_REVISION = 3  # added to both of those for our own kernels, if their passes can fold
+CUFFT_PLAN_REVISION = 4  # before it, cupy.fft's planning counted the freeing of the last transform's plans
+ROOM_TO_SHARE = 64  # the card's memory over a signal's, if one API may keep its arrays while the other is measured
 
 
 def blanks(
@@ -67,6 +70,8 @@ def blanks(
         about=by_host,
     )
     rows = [plan, replace(plan, metric=RESIDENT_CALL)]
+    if library == CUPY_FFT:
+        rows[0] = replace(plan, about=replace(by_host, revision=CUFFT_PLAN_REVISION))
     if library in CPU_LIBRARIES:
         return rows
     device_revision = IN_REGISTERS_REVISION if in_registers else 0
@@ -180,8 +185,25 @@ def _device_steps(case: Case, thread_counts: Config, context: RunContext) -> Ite
     context.run.append(replace(case, settings=settings))
 
 
-def _tune_threads(case: Case, library: str, context: RunContext) -> int:
-    """Return the best thread count of a CPU's library, and store the trials."""
+def _all_device_steps(cases: Sequence[Case], thread_counts: Sequence[Config], context: RunContext) -> Iterator[Step]:
+    """Yield the device's steps for each case. A baseline is replayed with the kernels that it had."""
+    for number, case in enumerate(cases):
+        context.progress.working(f"fft {case.variant}", number / len(cases))
+        if not context.run.header.checks and takes_rows_kernel(context, parse_variant(case.variant)):
+            case = _with_sources(case, in_registers=True)
+        yield from _device_steps(case, thread_counts[number], context)
+
+
+def _has_room_for_all_apis(cases: Sequence[Case], card: Card) -> bool:
+    """Return whether the APIs can take turns at these transforms without closing the card in between."""
+    largest = max((parse_variant(case.variant).signal_bytes for case in cases), default=0)
+    if len(card.apis) == 1:
+        return True
+    return all(not info.exclusive and largest * ROOM_TO_SHARE <= info.memory for info in card.apis.values())
+
+
+def _tune_threads(case: Case, library: str, context: RunContext, start: int) -> int:
+    """Return the best thread count of a CPU's library, and store the trials. The search begins at `start`."""
     transform = parse_variant(case.variant)
     worker = context.worker("cpu", None)
     blank = Trial(
@@ -195,21 +217,21 @@ def _tune_threads(case: Case, library: str, context: RunContext) -> int:
     )
     tune: Callable[..., list[Trial]] = threads.tune  # `call` is typed for workers that pass a device first
     extra_seconds = PLANNING_SECONDS + _extra_seconds(transform, context.options)
-    trials = worker.call(extra_seconds, tune, blank, transform, context.options.seed)
+    trials = worker.call(extra_seconds, tune, blank, transform, context.options.seed, start)
     for trial in trials:
         context.run.append(trial)
     winner = trials[-1]
     return winner.config[THREADS]
 
 
-def _cpu_step(case: Case, library: str, thread_counts: Config, context: RunContext) -> Step:
+def _cpu_step(case: Case, library: str, thread_counts: Config, context: RunContext, likely_threads: int) -> Step:
     """Return the step that measures a CPU's library. If `thread_counts` lacks the library, it is tuned and added."""
     transform = parse_variant(case.variant)
     worker = context.worker("cpu", None)
     failure = skipped(_fit_problem(case, None))
     if library != SCIPY_ON_ONE_CORE and library not in thread_counts and not failure:
         try:
-            thread_counts[library] = _tune_threads(case, library, context)
+            thread_counts[library] = _tune_threads(case, library, context, likely_threads)
         except Failure as cause:
             failure = cause
 
@@ -264,6 +286,9 @@ class Fft(Suite):
     def fit_problem(self, case: Case, info: DeviceInfo) -> str:
         return _fit_problem(case, info)
 
+    def comes_first(self, case: Case, card: Card) -> bool:
+        return True
+
     def steps(self, cases: Sequence[Case], context: RunContext) -> Iterator[Step]:
         replaying = bool(context.run.header.checks)
         if context.card.kind == "cpu" and not replaying and not _takes_every_shape(context.options):
@@ -273,13 +298,17 @@ class Fft(Suite):
         all_thread_counts = [_stored_thread_counts(case) for case in cases]
         cpu_steps = []
         for library in installed(CPU_LIBRARIES):
+            last_best = 1
             for number, case in enumerate(cases):
                 context.progress.working(f"tuning {library} for the FFT", number / len(cases))
-                cpu_steps.append(_cpu_step(case, library, all_thread_counts[number], context))
+                cpu_steps.append(_cpu_step(case, library, all_thread_counts[number], context, last_best))
+                last_best = all_thread_counts[number].get(library, 1)
 
-        for case, thread_counts in zip(cases, all_thread_counts, strict=True):
-            # A baseline is replayed with the kernels that it had.
-            if not replaying and takes_rows_kernel(context, parse_variant(case.variant)):
-                case = _with_sources(case, in_registers=True)
-            yield from _device_steps(case, thread_counts, context)
-        yield from cpu_steps
+        cpu = context.worker("cpu", None)
+        cpu.stop()  # a library that has planned a transform would seem to plan it quickly
+
+        at_once = _has_room_for_all_apis(cases, context.card)
+        for step in chain(_all_device_steps(cases, all_thread_counts, context), cpu_steps):
+            step.at_once = at_once
+            yield step
+        cpu.stop()  # its idle threads may spin

@@ -1,6 +1,7 @@
 """Tuning the number of threads of a CPU's FFT library, in a worker. More threads are often slower."""
 
 import math
+from collections.abc import Callable
 from statistics import median
 from typing import Literal
 
@@ -19,6 +20,8 @@ BUDGETS = {
 }
 FINALISTS = 2
 OUT_OF_REACH = 1.15  # a thread count that takes more than this many times as long as the best is no finalist
+CLEARLY_WORSE = 1.4  # and beyond one that takes this many times as long, the search does not go on
+SLOW_TO_PLAN = 2**18  # points
 PENALTY = 0.02  # the share that is added to a time for each doubling of the threads
 
 
@@ -41,18 +44,34 @@ def _cost(trial: Trial) -> float:
     return trial.value * (1 + PENALTY * math.log2(trial.config[THREADS]))
 
 
-def tune(blank: Trial, transform: Transform, seed: int) -> list[Trial]:
-    """Try each thread count, time the best again, and return the trials with the winner last. Each is verified."""
+def _near_the_best(counts: list[int], start: int, try_threads: Callable[[int], Trial]) -> list[Trial]:
+    """Try `start`, and go on towards more threads and towards fewer until a count is clearly worse than the best."""
+    place = counts.index(start) if start in counts else 0
+    searched = [try_threads(counts[place])]
+    for direction in (counts[place + 1 :], counts[:place][::-1]):
+        for threads in direction:
+            searched.append(try_threads(threads))
+            if _cost(searched[-1]) > CLEARLY_WORSE * min(map(_cost, searched)):
+                break
+    return searched
 
-    def try_threads(threads: int, stage: Literal["search", "final"]) -> Trial:
-        library = cpu_library(transform, blank.library, threads, seed, rough=stage == "search")
+
+def tune(blank: Trial, transform: Transform, seed: int, start: int = 1) -> list[Trial]:
+    """Try thread counts from `start` on, time the best again, and return the trials with the winner last.
+
+    Each is verified. FFTW searches for its plans only for the finalists of a small transform, where that is quick.
+    """
+
+    def try_threads(threads: int, stage: Literal["search", "final"] = "search") -> Trial:
+        rough = stage == "search" or transform.points >= SLOW_TO_PLAN
+        library = cpu_library(transform, blank.library, threads, seed, rough)
         seconds = median(sample_warm(library.resident, BUDGETS[stage]).seconds)
         return replace(blank, config={THREADS: threads}, stage=stage, value=1e6 * seconds)
 
-    searched = [try_threads(threads, "search") for threads in thread_counts(usable_cores())]
+    searched = _near_the_best(thread_counts(usable_cores()), start, try_threads)
     ranked = sorted(searched, key=_cost)
-    final = []
-    for trial in ranked[:FINALISTS]:
-        if _cost(trial) <= OUT_OF_REACH * _cost(ranked[0]):
-            final.append(try_threads(trial.config[THREADS], "final"))
+    finalists = [trial for trial in ranked[:FINALISTS] if _cost(trial) <= OUT_OF_REACH * _cost(ranked[0])]
+    if len(finalists) == 1:
+        return ranked[::-1]
+    final = [try_threads(trial.config[THREADS], "final") for trial in finalists]
     return searched + sorted(final, key=_cost, reverse=True)

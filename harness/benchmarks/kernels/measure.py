@@ -14,7 +14,7 @@ from harness.worker.problem import Bound, Problem
 from harness.worker.workload import Budget, Work, measure_on_device
 
 BUDGETS = {
-    "gpu": Budget(seconds=0.02, least=5, most=20, warm_up=0.005),
+    "gpu": Budget(seconds=0.02, least=5, most=20, warm_up=0.005, agreement=0.003),
     "cpu": Budget(seconds=0.02, least=3, most=20, warm_up=0.005),
 }
 BRIEF_BUDGET = Budget(seconds=0.004, least=3, most=9, warm_up=0.002)  # for a declaration that asks for it

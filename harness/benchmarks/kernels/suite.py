@@ -1,7 +1,7 @@
 """The suite of kernel pairs: the built-in ones, and those in users' files."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -20,13 +20,13 @@ from harness.errors import Failure, InputError, Unsupported
 from harness.machine import limits
 from harness.model import metrics
 from harness.model.apis import Backend
-from harness.model.device import DeviceInfo
+from harness.model.device import Card, DeviceInfo
 from harness.model.launch import Setting
 from harness.model.options import OWN_MATH, Options
 from harness.model.records import Case, Measurement
 from harness.tuning.choose import Outcomes, settle
 from harness.tuning.known import known_configs
-from harness.tuning.prebuild import prebuilding
+from harness.tuning.prebuild import Upcoming, prebuilding
 from harness.tuning.tuner import extra_seconds
 from harness.words import joined
 from harness.worker.parent.handle import Worker
@@ -145,6 +145,7 @@ def _store_case(case: Case, context: RunContext) -> None:
 
 class Kernels(Suite):
     name = "kernels"
+    shows_each_case = True
     summaries: Mapping[str, str] = {benchmark.name: benchmark.summary for benchmark in KERNELS}
 
     def knows(self, name: str) -> bool:
@@ -183,20 +184,27 @@ class Kernels(Suite):
     def fit_problem(self, case: Case, info: DeviceInfo) -> str:
         return limits.kernel_fit_problem(info, _with_all_configs(case), case.size, case.exact)
 
+    def comes_first(self, case: Case, card: Card) -> bool:
+        # A CPU's driver takes so long to compile the applications that latency and the FFT go before them.
+        return card.kind == "gpu" or not ref_of(case).benchmark.about.group
+
     def steps(self, cases: Sequence[Case], context: RunContext) -> Iterator[Step]:
-        to_tune = [(ref_of(case), case.size) for case in cases if not case.settings]
-        if to_tune:
+        if any(not case.settings for case in cases):
             for worker in context.workers:
                 worker.known = known_configs(context.run, context.card, worker.device)
-        with prebuilding(context, to_tune):
-            yield from self._tuned(cases, context)
+        upcoming = [Upcoming(ref_of(case), case) for case in cases]
+        with prebuilding(context, upcoming) as before_case:
+            yield from self._tuned(upcoming, context, before_case)
 
-    def _tuned(self, cases: Sequence[Case], context: RunContext) -> Iterator[Step]:
+    def _tuned(
+        self, cases: Sequence[Upcoming], context: RunContext, before_case: Callable[[Upcoming], None]
+    ) -> Iterator[Step]:
         """Tune and store each case, and yield its steps."""
         # Two sizes that a small device reduces to the same one are measured once.
         settled_sizes: dict[tuple[str, str], list[int]] = {}
-        for number, asked in enumerate(cases):
-            benchmark = ref_of(asked).benchmark
+        for number, upcoming in enumerate(cases):
+            benchmark, asked = upcoming.ref.benchmark, upcoming.case
+            before_case(upcoming)
             context.progress.working(f"tuning {benchmark.title}", number / len(cases))
             taken = settled_sizes.setdefault((asked.benchmark, asked.variant), [])
             case, outcomes = _settle_with_fallback(context, asked, taken)

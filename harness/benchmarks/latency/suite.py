@@ -11,7 +11,7 @@ from harness.benchmarks.suite import Recorded, Step, Suite
 from harness.declare.sources import SUFFIXES, builtin, digest, read_source
 from harness.errors import Failure, Unsupported
 from harness.model.apis import APIS, Api
-from harness.model.device import DeviceInfo
+from harness.model.device import Card, DeviceInfo
 from harness.model.metrics import (
     CALL_TO_START,
     FIRST_LAUNCH,
@@ -151,7 +151,7 @@ def _steps_on(worker: Worker, case: Case, context: RunContext) -> Iterator[Step]
             tracer = context.worker(info.backend, info, tracing=True)
             yield Step(tracer, function, rows, (source, count), EXTRA_SECONDS, most_rounds=TRACED_ROUNDS)
         else:
-            yield Step(worker, function, rows, (source, count), EXTRA_SECONDS)
+            yield Step(worker, function, rows, (source, count), EXTRA_SECONDS, at_once=not info.exclusive)
     if why_no_gpu_clock:
         rows = blanks(WARM, GPU_CLOCK, [CALL_TO_START])
         yield Step(worker, measure.starts, rows, failure=Unsupported(why_no_gpu_clock))
@@ -168,6 +168,9 @@ class Latency(Suite):
         sources = {api: read_source(builtin("clock", api)) for api in APIS}
         hashes = {api: digest(source) for api, source in sources.items()}
         return [Case(suite=name, benchmark=name, sources=sources, hashes=hashes)]
+
+    def comes_first(self, case: Case, card: Card) -> bool:
+        return True
 
     def steps(self, cases: Sequence[Case], context: RunContext) -> Iterator[Step]:
         [case] = cases

@@ -56,7 +56,7 @@ def measure(context: DeviceContext, rows: list[Measurement]) -> list[Measurement
         upload()
         return verify_upload(True)
 
-    budget = BUDGETS[to_device.variant]
+    budget = BUDGETS[to_device.variant if context.info.kind == "gpu" else PAGEABLE]  # a CPU has no bus to wait out
     measured = [
         measure_on_host(context.timer, to_device, Work([upload], array.poison, verify_upload), budget),
         measure_on_host(context.timer, to_host, Work([download], poison_host, verify_download), budget),

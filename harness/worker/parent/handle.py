@@ -26,6 +26,38 @@ STRIKES_FOR_HANG = 1
 STRIKES_FOR_FAILED_START = 2
 
 
+@dataclass
+class _Child:
+    """One process of a worker, and how far it has come."""
+
+    process: Process
+    backend: Backend
+    modules: set[str] | None = None  # that it has been asked to import
+    unanswered: int = 0  # requests to import
+    is_open: bool = False
+
+    def begin_importing(self, modules: set[str]) -> None:
+        """Ask for its backend and these modules, unless it has been asked for them all."""
+        if self.modules is None or not modules <= self.modules:
+            self.modules = set(modules)
+            self.process.send(START_SECONDS, preload, self.backend, sorted(modules))
+            self.unanswered += 1
+
+    def wait_for_imports(self) -> None:
+        """Raise Failure if they fail."""
+        while self.unanswered:
+            self.unanswered -= 1
+            self.process.receive(START_SECONDS)
+
+    def has_imported(self) -> bool:
+        """Wait for the imports, and return whether they worked."""
+        try:
+            self.wait_for_imports()
+        except Failure:
+            return False
+        return True
+
+
 @dataclass(eq=False)
 class Worker:
     """Runs functions on one device, in a process that a crash or hang can take down without harm to the run."""
@@ -42,9 +74,8 @@ class Worker:
     strikes: int = field(default=0, init=False)
     no_binary: set[str] = field(default_factory=set, init=False)  # digests of sources whose query cost a worker
     given_up: Failure | None = None  # once it is set, every call raises it
-    _process: Process | None = field(default=None, init=False, repr=False)
-    _imported: bool = field(default=False, init=False)
-    _open: bool = field(default=False, init=False)
+    _child: _Child | None = field(default=None, init=False, repr=False)
+    _next: _Child | None = field(default=None, init=False, repr=False)  # stands by
     _failed_start: Failure | None = field(default=None, init=False)  # from `warm`, for the next call to raise
 
     @property
@@ -55,54 +86,71 @@ class Worker:
 
     @property
     def running(self) -> bool:
-        return bool(self._process and self._process.alive)
+        return bool(self._child and self._child.process.alive)
+
+    def _new_child(self) -> _Child:
+        environment = device_environment(self.environment, self.info) if self.info else self.environment
+        return _Child(Process(environment, self.options.timeout), self.info.backend if self.info else "cpu")
 
     def start(self) -> None:
         """Begin importing in a fresh process, without waiting for it and without touching the device."""
         if self.running or self.given_up:
             return
-        environment = dict(self.environment)
-        backend: Backend = "cpu"
-        if self.info:
-            environment = device_environment(environment, self.info)
-            backend = self.info.backend
-        self._process = Process(environment, self.options.timeout)
-        self._imported = self._open = False
-        self._process.send(START_SECONDS, preload, backend, sorted(self.modules))
+        self._child, self._next = self._next or self._new_child(), None
+        self._child.begin_importing(self.modules)
+
+    def stand_by(self) -> None:
+        """Begin importing in the process that the next `start` will take."""
+        if not self.given_up:
+            self._next = self._next or self._new_child()
+            self._next.begin_importing(self.modules)
+
+    @property
+    def is_started(self) -> bool:
+        """Whether it has a process, at work or standing by."""
+        return self.running or bool(self._next)
 
     def finish_importing(self) -> None:
-        """Wait for a worker that was started ahead of its turn. If it fails, its turn starts another."""
-        if self._process and self.running and not self._imported:
-            try:
-                self._process.receive(START_SECONDS)
-                self._imported = True
-            except Failure:
-                self.stop()
+        """Wait for the processes that were started ahead of their turn. If one fails, its turn starts another."""
+        if self._child and self.running and not self._child.has_imported():
+            self.stop()
+        if self._next and not self._next.has_imported():
+            self._drop_next()
 
     def stop(self) -> None:
         """Kill the process, and wait for its end."""
-        if self._process:
-            self._process.close()
+        if self._child:
+            self._child.process.close()
+
+    def _drop_next(self) -> None:
+        if self._next:
+            self._next.process.close()
+        self._next = None
+
+    def close(self) -> None:
+        """Stop the process, and the one that stands by."""
+        self.stop()
+        self._drop_next()
 
     def dismiss(self) -> Process | None:
         """Kill the process and return it, so that the caller can wait for its end later."""
-        process = self._process
-        self._process = None
-        if process:
-            process.kill()
-        return process
+        child, self._child = self._child, None
+        if not child:
+            return None
+        child.process.kill()
+        return child.process
 
     @contextmanager
     def with_empty_caches(self) -> Iterator[None]:
         """Give the processes of this block empty compile caches. They keep the run's scratch folder."""
-        self.stop()
+        self.close()
         usual_environment = self.environment
         with fresh_caches() as caches:
             self.environment = {**caches, SCRATCH: usual_environment[SCRATCH]}
             try:
                 yield
             finally:
-                self.stop()
+                self.close()
                 self.environment = usual_environment
 
     def warm(self) -> bool:
@@ -120,25 +168,25 @@ class Worker:
         if earlier_failure:
             raise earlier_failure
         self.start()
-        assert self._process
-        if not self._open:
-            try:
-                self._open_device(self._process)
-            except Failure as failure:
-                self.stop()
-                if isinstance(failure, Unsupported):  # another try would end in the same way
-                    self.given_up = failure
-                else:
-                    self._strike(failure, STRIKES_FOR_FAILED_START)
-                raise
-            self._open = True
-        return self._process
+        child = self._child
+        assert child
+        try:
+            child.begin_importing(self.modules)  # those that were added since it started
+            child.wait_for_imports()
+            if not child.is_open:
+                self._open_device(child.process)
+        except Failure as failure:
+            self.stop()
+            if isinstance(failure, Unsupported):  # another try would end in the same way
+                self.given_up = failure
+            else:
+                self._strike(failure, STRIKES_FOR_FAILED_START)
+            raise
+        child.is_open = True
+        return child.process
 
     def _open_device(self, process: Process) -> None:
-        """Wait for the process's imports, and have it open the device and run the self-test."""
-        if not self._imported:
-            process.receive(START_SECONDS)
-            self._imported = True
+        """Have the process open the device and run the self-test."""
         if not self.info:
             return
         deadline = self.options.timeout + 5

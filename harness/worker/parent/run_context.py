@@ -3,7 +3,7 @@
 import math
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -14,6 +14,7 @@ from harness.model.options import Options
 from harness.model.records import Measurement
 from harness.model.store import Run
 from harness.worker.parent.handle import Worker
+from harness.worker.parent.helpers import Job
 
 
 class Progress:
@@ -85,6 +86,7 @@ class RunContext:
     progress: Progress
     stopwatch: Stopwatch
     opened: dict[WorkerKey, Worker] = field(default_factory=dict)
+    later_jobs: dict[Worker, Iterable[Job]] = field(default_factory=dict)  # for helpers that have compiled the kernels
     search_until: float = math.inf  # by time.monotonic. After that, a kernel keeps the first configuration that works
 
     @property
@@ -111,3 +113,8 @@ class RunContext:
         """Stop all of this card's workers."""
         for worker in self.opened.values():
             worker.stop()
+
+    def close(self) -> None:
+        """Stop them, and the processes that stand by for them."""
+        for worker in self.opened.values():
+            worker.close()

@@ -1,44 +1,99 @@
-"""Spare processes compile ahead of the search."""
+"""Helpers compile ahead of the search."""
 
+from contextlib import closing
 from pathlib import Path
 from types import SimpleNamespace
 
 import psutil
+import pytest
 
-from harness.benchmarks.kernels.builtin import built_in
+from harness.benchmarks.kernels.cases import ref_of
+from harness.benchmarks.kernels.suite import Kernels
+from harness.conformance.suite import Driver
 from harness.machine import discover
 from harness.model.options import Options
-from harness.tuning import prebuild
-from harness.worker.parent.process import Process, fresh_caches
+from harness.tuning import prebuild, trials
+from harness.worker.parent.helpers import Helpers, Job
+from harness.worker.parent.process import fresh_caches
 from harness.worker.parent.run_context import Progress, RunContext, Stopwatch
 from harness.worker.scratch import SCRATCH
 
+OPTIONS = Options(config={"VEC": 4, "GRAIN": 1}, sizes=(1024,))
 
-def test_spare_workers_compile_ahead_and_then_go(monkeypatch, cpu_alone):
-    spare = []
 
-    def remembered(environment):
-        spare.append(Process(environment))
-        return spare[-1]
+@pytest.fixture
+def teams(monkeypatch):
+    """The helpers that get started, on a host with four cores."""
+    started = []
+
+    def remembered(*args):
+        started.append(Helpers(*args))
+        return started[-1]
 
     monkeypatch.setattr("harness.machine.limits.usable_cores", lambda: 4)
     monkeypatch.setattr("harness.machine.limits.ROOM_EACH", 1)
-    monkeypatch.setattr(prebuild, "BUILDS_EACH", 2)
-    monkeypatch.setattr(prebuild, "Process", remembered)
-    others = set(psutil.Process().children())
+    monkeypatch.setattr(prebuild, "JOBS_EACH", {"gpu": 1, "cpu": 1})
+    monkeypatch.setattr(prebuild, "MOST_HELPERS", {"gpu": 2, "cpu": 2})
+    monkeypatch.setattr(prebuild, "Helpers", remembered)
+    return started
+
+
+@pytest.fixture
+def run_context(cpu_alone):
     with fresh_caches() as environment:
         environment |= {name: value or "" for name, value in cpu_alone.items()}
         [card] = discover.best_cpu(discover.discover(environment).cards)
-        card.kind = card.apis["opencl"].kind = "gpu"
-        run = SimpleNamespace(header=SimpleNamespace(options=Options(config={"VEC": 4})))
-        context = RunContext(card, None, run, environment, Progress(), Stopwatch())
-        try:
-            with prebuild.prebuilding(context, [(built_in("memset"), 1024)]):
-                assert len(spare) == 2 and len(set(psutil.Process().children()) - others) == 3
-                for process in spare:
-                    process.receive(prebuild.LONGEST_SECONDS)  # it answers when its builds are done
-                # There is one build for each GRAIN, as the work-group size is not compiled in.
-                assert sum(len(path.name) == 64 for path in Path(environment[SCRATCH]).iterdir()) >= 5
-            assert context.workers[0].running and len(set(psutil.Process().children()) - others) == 1
-        finally:
-            context.stop()
+        run = SimpleNamespace(header=SimpleNamespace(options=OPTIONS))
+        with closing(RunContext(card, None, run, environment, Progress(), Stopwatch())) as context:
+            yield context
+
+
+def upcoming(*names):
+    return [prebuild.Upcoming(ref_of(case), case) for name in names for case in Kernels().cases(name, OPTIONS)]
+
+
+def kept_builds(context):
+    return sum(len(path.name) == 64 for path in Path(context.environment[SCRATCH]).iterdir())
+
+
+def programs(context):
+    """Return how many programs are in PoCL's cache."""
+    return len(list(Path(context.environment[SCRATCH]).rglob("program.bc")))
+
+
+def test_beside_a_gpu_they_compile_the_kernels_and_then_the_tests_and_go(teams, run_context):
+    card, others = run_context.card, set(psutil.Process().children())
+    card.kind = card.apis["opencl"].kind = "gpu"
+    [worker] = run_context.workers
+    run_context.later_jobs[worker] = Driver().jobs_ahead(Driver().cases("program 1", Options()), worker, run_context)
+    with prebuild.prebuilding(run_context, upcoming("memset", "copy")):
+        assert len(set(psutil.Process().children()) - others) == 3
+        teams[0].finish()
+        assert (kept_builds(run_context), programs(run_context)) == (2, 3)
+    assert worker.running and len(set(psutil.Process().children()) - others) == 1
+
+
+def test_on_a_cpu_they_work_only_between_the_cases(teams, run_context):
+    cases = upcoming("memset", "copy", "triad")
+    counts = []
+    with prebuild.prebuilding(run_context, cases) as before_case:
+        for case in cases:
+            counts.append(kept_builds(run_context))
+            before_case(case)
+            assert all(job.done() for job in teams[0]._working)
+    assert [*counts, kept_builds(run_context)] == [0, 2, 2, 3]
+    assert not any(process.alive for process in teams[0].processes)
+
+
+def test_a_helper_that_dies_leaves_the_jobs_to_the_others(run_context):
+    info = run_context.card.apis["opencl"]
+    jobs = []
+    for ref, case in upcoming("memset", "copy", "triad"):
+        calls = ref.benchmark.calls("opencl", case.size, ref.benchmark.configs(case.size)[0])
+        jobs.append(Job(trials.compile_calls, (ref, calls)))
+    with closing(Helpers(2, info, OPTIONS, run_context.environment)) as helpers:
+        helpers.wait_until_open()
+        helpers.begin([Job(trials.compile_calls, (None, [])), *jobs])  # an error of Python's counts as a crash
+        helpers.finish()
+        assert sorted(process.alive for process in helpers.processes) == [False, True]
+    assert kept_builds(run_context) == 3

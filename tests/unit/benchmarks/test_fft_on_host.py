@@ -2,6 +2,7 @@
 
 import math
 from itertools import pairwise
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -103,6 +104,18 @@ def test_tuning_verifies_each_thread_count_and_ends_on_the_fastest(monkeypatch, 
     monkeypatch.setattr(CpuFft, "_inverse", lambda self: setattr(self, "last_restored", self.signal + 1))
     with pytest.raises(WrongResult):
         threads.tune(blank, parse_shape("8x8", False), 1)
+
+
+@pytest.mark.parametrize(
+    ("best", "start", "tried"), [(1, 1, [1, 2]), (16, 16, [16, 8]), (16, 2, [2, 4, 8, 16, 1]), (2, 8, [8, 16, 4, 2, 1])]
+)
+def test_the_search_for_threads_stops_where_they_get_clearly_worse(monkeypatch, best, start, tried):
+    monkeypatch.setattr(threads, "usable_cores", lambda: 16)
+    monkeypatch.setattr(threads, "cpu_library", lambda *args: SimpleNamespace(resident=args[2]))
+    monkeypatch.setattr(threads, "sample_warm", lambda n, _: SimpleNamespace(seconds=[max(n / best, best / n)]))
+    blank = Trial(card=0, backend="cpu", benchmark="fft", size=64, library="SciPy", config={})
+    counts = [trial.config["THREADS"] for trial in threads.tune(blank, parse_shape("8x8", False), 1, start)]
+    assert sorted(counts) == sorted(tried) and counts[-1] == best
 
 
 def test_the_default_shapes_double_their_side_and_one_is_in_double_precision():

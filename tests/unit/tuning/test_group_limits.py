@@ -9,11 +9,13 @@ from msgspec.structs import replace
 from synthetic import make_card
 
 from harness.benchmarks.kernels.builtin import APPS, PEAK_KERNELS, find
+from harness.benchmarks.kernels.cases import ref_of
 from harness.benchmarks.kernels.suite import Kernels
 from harness.errors import Crashed, Failure, Hung, Unsupported, WrongResult
 from harness.model.options import Options
 from harness.model.records import Case, Trial
 from harness.tuning import search, trials
+from harness.tuning.prebuild import Upcoming
 from harness.worker.parent.handle import Worker
 from harness.worker.parent.run_context import Progress, RunContext, Stopwatch
 
@@ -30,7 +32,7 @@ def tuned(name, limit=1024, failure=None, **options):
 
     class Simulated(Worker):
         def call(self, extra, function, ref, size, config, *rest):
-            if (items := ref.benchmark.group_size(size, config)) > limit and rest[1:] != (False,):
+            if (items := ref.benchmark.group_size(size, config)) > limit and rest[1:2] != (False,):
                 raise failure(f"a group of {items}")
             return size if function is trials.affordable_size else 1 / items
 
@@ -39,7 +41,8 @@ def tuned(name, limit=1024, failure=None, **options):
     context = RunContext(replace(make_card(), apis={"opencl": info}), None, run, {}, Progress(), Stopwatch())
     context.opened["opencl", True, False] = Simulated(0, "opencl", info, context.options, {})
     suite = Kernels()
-    return list(suite._tuned(suite.cases(name, Options(sizes=(2**16,))), context)), run
+    cases = [Upcoming(ref_of(case), case) for case in suite.cases(name, Options(sizes=(2**16,)))]
+    return list(suite._tuned(cases, context, before_case=lambda upcoming: None)), run
 
 
 def tried(run):

@@ -50,3 +50,20 @@ def test_sizes_shrink_for_a_small_host(monkeypatch):
     cpu, add = replace(OPENCL, kind="cpu"), built_in("vector_add").benchmark
     assert "host memory" in limits.kernel_fit_problem(cpu, add, 2**26, chosen=False)
     assert limits.kernel_fit_problem(cpu, add, 2**24, chosen=False) == ""
+
+
+@pytest.mark.parametrize(
+    ("guess_takes", "tried"),
+    [(0.05, [2**20]), (0.25, [2**20]), (0.005, [2**20, 2**24]), (1.0, [2**20, "the smallest", 2**16])],
+)
+def test_a_known_size_is_kept_unless_it_is_far_too_slow_or_a_larger_one_fits(monkeypatch, guess_takes, tried):
+    ref, sizes = built_in("int32"), []
+    smallest = ref.benchmark.ladder(2**28)[0]
+
+    def launch_seconds(context, ref, size, config, wary):
+        sizes.append("the smallest" if size == smallest else size)
+        return guess_takes * size / 2**20
+
+    monkeypatch.setattr(trials, "_launch_seconds", launch_seconds)
+    assert trials.affordable_size(None, ref, 2**28, {}, 0.1, guess=2**20) == tried[-1]
+    assert sizes == tried

@@ -58,3 +58,23 @@ def test_which_launches_are_kept(monkeypatch, copies, budget, kept):
     monkeypatch.setattr("harness.worker.workload.time", SimpleNamespace(perf_counter=lambda: len(launched)))
     workloads = [Work([], lambda: None, lambda inputs: 0)] * copies
     assert sample(workloads, clock, budget).seconds == kept
+
+
+@pytest.mark.parametrize(("times", "count"), [([1, 1.002], 5), ([1, 1.004], 20), ([1, None], 10)])
+def test_samples_that_agree_end_the_sampling_early(times, count):
+    upcoming = itertools.cycle(times)
+    budget = Budget(seconds=99, least=5, most=20, agreement=0.003)
+    assert len(sample([Work([], lambda: None, lambda inputs: 0)], lambda _: next(upcoming), budget).seconds) == count
+
+
+@pytest.mark.parametrize(("copies", "kept"), [(1, [4, 6]), (2, [4, 8])])
+def test_slow_restoring_stands_for_the_warm_up_only_if_a_launch_leads_in(monkeypatch, copies, kept):
+    """Restoring and launching each take a second, and a sample is the time at its end."""
+    events = []
+
+    def happen(*_):
+        events.append(None)
+        return len(events)
+
+    monkeypatch.setattr("harness.worker.workload.time", SimpleNamespace(perf_counter=lambda: len(events)))
+    assert sample([Work([], happen, lambda inputs: 0)] * copies, happen, Budget(0, 2, 9, warm_up=1)).seconds == kept
