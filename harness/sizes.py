@@ -52,3 +52,8 @@ def format_bytes(count: float) -> str:
         if count >= unit:
             return f"{count / unit:.4g} {suffix}iB"
     return f"{count:.4g} B"
+
+
+def ceil_div(count: int, divisor: int) -> int:
+    """Return the quotient, rounded up."""
+    return -(-count // divisor)

@@ -76,6 +76,11 @@ class Compiled(NamedTuple):
     ptx: bytes  # only on NVIDIA's cards
     binary: bytes
 
+    @property
+    def ptx_text(self) -> str:
+        """The PTX as source code, without the zero byte that NVRTC ends it with."""
+        return self.ptx.decode().rstrip("\0")
+
 
 @dataclass
 class Kernel:

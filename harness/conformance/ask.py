@@ -88,15 +88,19 @@ class _Team:
         worth_starting = len(self.waiting) // MIN_BATCHES_PER_WORKER
         room_for = limits.most_workers(main.device) // api_count
         size = min(MAX_WORKERS, worth_starting, room_for)
-        self.spares = [dataclasses.replace(main) for _ in range(size - 1)]
+        self.main_works = False  # it has passed the device's self-test, which the spares leave out
+        self.spares = [dataclasses.replace(main, times_kernels=False) for _ in range(size - 1)]
 
     @property
     def members(self) -> list[Worker]:
         return [self.main, *self.spares]
 
+    def open_device(self) -> None:
+        self.main_works = self.main.warm()
+
     def work(self, member: Worker, finished: SimpleQueue[Finished]) -> None:
         """Run batches until none are left. A spare worker that cannot open the device leaves them to the others."""
-        if member is not self.main and not member.warm():
+        if member is not self.main and not (self.main_works and member.warm()):
             return
         while True:
             try:
@@ -127,7 +131,7 @@ def run_tests(tests: Mapping[Worker, Sequence[ConformanceTest]], report: Callabl
                 member.modules.add(examine.__name__)
                 member.start()
         # The main workers open the device first, as PoCL can fail when two processes build the same program at once.
-        list(pool.map(Worker.warm, [team.main for team in teams]))
+        list(pool.map(_Team.open_device, teams))
         finished: SimpleQueue[Finished] = SimpleQueue()
         jobs = []
         for team in teams:

@@ -78,10 +78,6 @@ def cases_in(batch: Batch) -> list[ConformanceCase]:
     return cases
 
 
-def ptx_of(kernel: Kernel) -> str:
-    return kernel.compiled().ptx.decode().rstrip("\0")
-
-
 def build_kernel(context: DeviceContext, text: str, build: Build = PLAIN, group_size: int = GROUP_SIZE) -> Kernel:
     """Build a kernel with only the build's own options, whatever the run's math mode is."""
     try:
@@ -91,7 +87,7 @@ def build_kernel(context: DeviceContext, text: str, build: Build = PLAIN, group_
             raise Unsupported("it needs CUDA's headers, which are not installed") from None
         raise
     if build.through_ptx:
-        kernel = context.build(ptx_of(kernel), source.ENTRY, {}, own=[FROM_PTX])
+        kernel = context.build(kernel.compiled().ptx_text, source.ENTRY, {}, own=[FROM_PTX])
     if kernel.max_group_size < group_size:
         raise Unsupported(f"it needs work-groups of {group_size}, and the driver allows {kernel.max_group_size}")
     return kernel

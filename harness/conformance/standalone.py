@@ -144,4 +144,4 @@ def launch(context: DeviceContext, case: Standalone) -> int | None:
 
 def ptx_of(context: DeviceContext, case: Standalone) -> str:
     """Return the PTX that NVRTC makes of it, in a worker."""
-    return examine.ptx_of(context.build(case.source, source.ENTRY, {}, own=case.build.options))
+    return context.build(case.source, source.ENTRY, {}, own=case.build.options).compiled().ptx_text

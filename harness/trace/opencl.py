@@ -11,11 +11,11 @@ from harness.machine.intercept import HOW_TO_GET_CLILOADER, find_cliloader
 from harness.model import metrics
 from harness.model.apis import Api
 from harness.model.device import DeviceInfo
+from harness.sizes import ceil_div
 from harness.trace.cards import reported_device
 from harness.trace.tally import Activity, DeviceTally, Launch, Shape, Tally, Transfer
 from harness.trace.tracer import Unavailable
 from harness.words import listing
-from harness.worker.device_context import divided_up
 
 LOG, REPORT = "clintercept_log.txt", "clintercept_report.txt"
 CONTROLS = (
@@ -64,7 +64,7 @@ def _what_ran(tag: str) -> Launch | Transfer | None:
     if kernel := _KERNEL.fullmatch(tag):
         items, group = _sizes(kernel["items"]), _sizes(kernel["group"])
         if group:
-            items = tuple(divided_up(count, size) for count, size in zip(items, group, strict=True))
+            items = tuple(ceil_div(count, size) for count, size in zip(items, group, strict=True))
         return Launch(kernel["name"], Shape(items or (1,), group))
     if tag.startswith("clEnqueueCommandBuffer"):
         return Launch(COMMAND_BUFFERS, Shape((1,), ()))

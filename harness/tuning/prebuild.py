@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
-from itertools import chain
+from itertools import chain, islice
 from typing import NamedTuple
 
 from harness.declare.ref import Ref
@@ -49,7 +49,7 @@ def _in_order_of_search(worker: Worker, ref: Ref, size: int) -> list[Config]:
     return search.by_distance(benchmark.space, search.planned_start(benchmark, size, info, configs), configs)
 
 
-def _likely_launches(worker: Worker, upcoming: Upcoming, size: int) -> Iterator[list[Call]]:
+def likely_launches(worker: Worker, upcoming: Upcoming, size: int) -> Iterator[list[Call]]:
     """Yield the launches of each configuration that the case will probably need. It has none if it cannot run."""
     benchmark, info = upcoming.ref.benchmark, worker.device
     if info.backend not in benchmark.sources or limits.lacks(info, benchmark.needs):
@@ -66,7 +66,7 @@ def _gpu_jobs(worker: Worker, cases: Sequence[Upcoming]) -> list[Job]:
     by_program: dict[str, dict[str, Job]] = {}
     for upcoming in cases:
         jobs = by_program.setdefault(upcoming.program, {})
-        for calls in _likely_launches(worker, upcoming, upcoming.case.size):
+        for calls in likely_launches(worker, upcoming, upcoming.case.size):
             build = repr([(call.entry, call.defines) for call in calls])
             jobs.setdefault(build, Job(trials.compile_calls, (upcoming.ref, calls)))
             if len(jobs) >= MOST_BUILDS and not worker.options.exhaustive:
@@ -91,7 +91,7 @@ def _cpu_jobs(worker: Worker, cases: Sequence[Upcoming]) -> dict[str, Job]:
         if limits.kernel_fit_problem(worker.device, ref.benchmark, size, case.exact):
             continue
         # The search is short, and what it never tries would only be waited for.
-        for _, calls in zip(range(1 + search.cpu_neighbours()), _likely_launches(worker, upcoming, size), strict=False):
+        for calls in islice(likely_launches(worker, upcoming, size), 1 + search.cpu_neighbours()):
             by_program.setdefault(upcoming.program, []).append(trials.Rehearsal(ref, size, calls))
     return {program: Job(trials.rehearse, (rehearsals,)) for program, rehearsals in by_program.items()}
 
@@ -133,7 +133,7 @@ def _on_a_cpu(context: RunContext, cases: Sequence[Upcoming]) -> Iterator[Callab
 
     The first turn has one job for each helper, so that the first results come early. The second has all the others.
     """
-    [worker] = context.workers
+    worker = context.workers[0]  # only OpenCL reaches a CPU
     jobs = _cpu_jobs(worker, cases)
     count = _helper_count(worker, len(jobs), limits.most_workers(worker.device))
     if count < 2:

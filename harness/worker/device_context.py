@@ -24,6 +24,7 @@ from harness.model.apis import Api, Backend
 from harness.model.device import DeviceInfo, Sensors
 from harness.model.launch import Call
 from harness.model.options import Options
+from harness.sizes import ceil_div
 from harness.worker.activity import NO_BINARY, Activity, announce, compiling
 from harness.worker.building import build_kernel
 from harness.worker.scratch import once
@@ -44,11 +45,6 @@ class SourceCall(NamedTuple):
 
     source: str | SourceFiles
     call: Call
-
-
-def divided_up(count: int, step: int) -> int:
-    """Return `count / step`, rounded up."""
-    return (count + step - 1) // step
 
 
 def _source_digest(source: str | SourceFiles) -> str:
@@ -183,8 +179,8 @@ class DeviceContext:
         vectors = nbytes // 16
         group_size = min(128, kernel.max_group_size) if self.info.kind == "gpu" else 1
         # A work-group takes at least 4,096 vectors, and more where there would be over 2^15 work-groups.
-        per_item = max(4096 // group_size, divided_up(vectors, group_size * 2**15))
-        groups = divided_up(vectors, group_size * per_item)
+        per_item = max(4096 // group_size, ceil_div(vectors, group_size * 2**15))
+        groups = ceil_div(vectors, group_size * per_item)
 
         sums = self.staging[:FINGERPRINT_BYTES]
         sums[:] = 0

@@ -20,9 +20,10 @@ from harness.declare.values import Values
 from harness.errors import Failure, InputError, Unsupported, WrongResult
 from harness.model.device import DeviceInfo
 from harness.model.launch import Call, Given, Texture
+from harness.sizes import ceil_div
 from harness.worker.arrays import DeviceArray
 from harness.worker.compare import compare
-from harness.worker.device_context import DeviceContext, divided_up
+from harness.worker.device_context import DeviceContext
 from harness.worker.image import DeviceImage
 from harness.worker.scratch import folder
 
@@ -112,7 +113,7 @@ class Problem:
 
     def _copies_to_rotate(self, copy_bytes: int) -> int:
         """Return how many copies of the arrays it takes to outgrow the cache, within half of the device's memory."""
-        wanted = divided_up(past_cache(self.context.info), copy_bytes)
+        wanted = ceil_div(past_cache(self.context.info), copy_bytes)
         fitting = self.context.info.memory // 2 // copy_bytes
         return max(1, min(MOST_COPIES, wanted, fitting))
 

@@ -13,12 +13,12 @@ import numpy as np
 
 from harness.benchmarks.fft import reference
 from harness.benchmarks.fft.transforms import Transform
-from harness.benchmarks.kernels.common import ceil_div
 from harness.declare.arguments import Argument, Input, Output, Scratch
 from harness.declare.benchmark import Benchmark
 from harness.declare.launch import Grid, Stage
 from harness.declare.sources import builtin
 from harness.model.launch import Config
+from harness.sizes import ceil_div
 
 GROUP_SIZES = (256, 128, 64, 32, 16, 8, 4)  # the first that the device takes is used
 LEAST_LANES = 4  # neighbouring columns in one work-group, so that strided reads use whole sectors of memory

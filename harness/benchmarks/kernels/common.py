@@ -12,6 +12,7 @@ from harness.declare.launch import Grid
 from harness.declare.sources import builtin
 from harness.model.launch import Config
 from harness.model.metrics import APPS, About
+from harness.sizes import ceil_div
 
 # Large arrays repeat one random block of this length, which is 32 times a prime. So it is a whole number of vectors,
 # yet divides no power of two, and an index that wraps or is off by a stride reads other values.
@@ -43,11 +44,6 @@ def pair(stem: str) -> partial[Benchmark]:
 def app(stem: str) -> partial[Benchmark]:
     """Return `pair` for an application kernel, which belongs to the group `apps` and brings its own grid."""
     return partial(pair(stem), grid=None, least_group=0, about=About(group=APPS))
-
-
-def ceil_div(count: int, divisor: int) -> int:
-    """Return the quotient, rounded up."""
-    return -(-count // divisor)
 
 
 def round_up(count: int, step: int) -> int:

@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from harness.benchmarks.kernels.common import GROUP_SIZES, ceil_div, pair
+from harness.benchmarks.kernels.common import GROUP_SIZES, pair
 from harness.declare.arguments import Output, Scalar
 from harness.declare.benchmark import Benchmark
 from harness.declare.launch import Grid
 from harness.model.launch import Config
 from harness.model.metrics import About
+from harness.sizes import ceil_div
 
 RUN = 4096  # consecutive terms that one work-item adds up
 

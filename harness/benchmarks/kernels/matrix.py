@@ -6,12 +6,13 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from harness.benchmarks.kernels.common import ceil_div, pair
+from harness.benchmarks.kernels.common import pair
 from harness.declare.arguments import Input, Output, Scalar
 from harness.declare.benchmark import Benchmark
 from harness.declare.launch import Grid
 from harness.declare.sources import builtin
 from harness.model.metrics import About
+from harness.sizes import ceil_div
 
 STEPS = 1024  # how often each product is added
 ROW_BYTES = 32  # in a row of either factor, whatever its type

@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from harness.benchmarks.kernels.common import PERIOD, SMALL_GROUPS, ceil_div, pair, random_words, round_up
+from harness.benchmarks.kernels.common import PERIOD, SMALL_GROUPS, pair, random_words, round_up
 from harness.benchmarks.kernels.memory import PAST_CACHE_SIZE
 from harness.declare.arguments import Input, Output, Scalar
 from harness.declare.benchmark import Benchmark
 from harness.declare.launch import Grid
 from harness.model.metrics import About
+from harness.sizes import ceil_div
 
 LOADS = 16  # by each work-item
 # The work-items are a multiple of this. It keeps each load's alignment, and spreads the loads over the channels.

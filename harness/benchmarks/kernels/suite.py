@@ -2,12 +2,13 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
 
-from harness.benchmarks.crossover.driver_jit import driver_jit_step
+from harness.benchmarks.crossover.driver_jit import compile_from_ptx, driver_jit_step
 from harness.benchmarks.kernels.builtin import APPS, BY_NAME_AND_VARIANT, FALLBACKS, INSTRUCTIONS, KERNELS, PEAK_KERNELS
 from harness.benchmarks.kernels.cases import cases_in_file, cases_of, ref_of, with_current_declaration
 from harness.benchmarks.kernels.measure import measure, measure_library
@@ -26,10 +27,11 @@ from harness.model.options import OWN_MATH, Options
 from harness.model.records import Case, Measurement
 from harness.tuning.choose import Outcomes, settle
 from harness.tuning.known import known_configs
-from harness.tuning.prebuild import Upcoming, prebuilding
+from harness.tuning.prebuild import Upcoming, likely_launches, prebuilding
 from harness.tuning.tuner import extra_seconds
 from harness.words import joined
 from harness.worker.parent.handle import Worker
+from harness.worker.parent.helpers import Job
 from harness.worker.parent.run_context import RunContext
 
 
@@ -187,6 +189,14 @@ class Kernels(Suite):
     def comes_first(self, case: Case, card: Card) -> bool:
         # A CPU's driver takes so long to compile the applications that latency and the FFT go before them.
         return card.kind == "gpu" or not ref_of(case).benchmark.about.group
+
+    def jobs_ahead(self, cases: Sequence[Case], worker: Worker, context: RunContext) -> Iterator[Job]:
+        """Yield the driver's compiling of each application's PTX, in the configuration that will probably win."""
+        for case in cases:
+            ref = ref_of(case)
+            if worker.backend == "cuda" and ref.benchmark.about.group == metrics.APPS:
+                for calls in islice(likely_launches(worker, Upcoming(ref, case), case.size), 1):
+                    yield Job(compile_from_ptx, (ref, calls))
 
     def steps(self, cases: Sequence[Case], context: RunContext) -> Iterator[Step]:
         if any(not case.settings for case in cases):

@@ -12,8 +12,8 @@ from harness.errors import Failure, Unsupported, WrongResult
 from harness.machine.host_memory import available_memory
 from harness.model.device import DeviceInfo
 from harness.model.records import Measurement
-from harness.sizes import format_bytes
-from harness.worker.device_context import DeviceContext, divided_up
+from harness.sizes import ceil_div, format_bytes
+from harness.worker.device_context import DeviceContext
 
 MIB = 2**20
 # The most that the buffer takes of each of these.
@@ -96,7 +96,7 @@ def _use(context: DeviceContext, kernel: Kernel, buffer: Buffer, nbytes: int) ->
     last = nbytes // 4 - 1
     # With a power of two, an address that wraps around at 2 or 4 GiB falls on another of the places.
     stride = 1 << (last // MOST_PLACES[context.info.kind]).bit_length()
-    count = divided_up(last, stride) + 1
+    count = ceil_div(last, stride) + 1
     places = np.minimum(np.arange(count, dtype=np.int64) * stride, last).tolist()
     found_on_device = device.allocate(4 * count)
 

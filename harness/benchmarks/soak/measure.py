@@ -10,9 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from harness.backends.protocol import Kernel
-from harness.benchmarks.kernels.common import ceil_div, random_words
+from harness.benchmarks.kernels.common import random_words
 from harness.errors import Unsupported, WrongResult
 from harness.model.records import Soak
+from harness.sizes import ceil_div
 from harness.worker.arrays import DeviceArray
 from harness.worker.compare import compare
 from harness.worker.device_context import DeviceContext

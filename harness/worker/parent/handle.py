@@ -68,6 +68,7 @@ class Worker:
     options: Options
     environment: Mapping[str, str]
     tracing: bool = False  # CUPTI records its launches
+    times_kernels: bool = True  # otherwise its processes skip the tests of the device and its timer
     method: str = DEVICE_TIMER  # how it times kernels, which is known once the device is open
     known: Sequence[KnownConfig] = ()  # where tuning may start
     modules: set[str] = field(default_factory=set, init=False)  # for each process to import while it waits
@@ -191,6 +192,8 @@ class Worker:
             return
         deadline = self.options.timeout + 5
         process.call(deadline, open_context, self.info, self.options, self.tracing, self.no_binary)
+        if not self.times_kernels:
+            return
         try:
             self.method = process.call(deadline, with_context, try_timer)
         except WrongResult as wrong:

@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from harness.benchmarks.kernels.common import app, ceil_div, square, square_shape
+from harness.benchmarks.kernels.common import app, square, square_shape
 from harness.declare.arguments import Image, Input, Output, Scalar
 from harness.declare.launch import Grid
 from harness.model.launch import Config, Sampler
 from harness.model.metrics import APPS, About
+from harness.sizes import ceil_div
 
 DISTINCT_PLANES = 7  # after this many the stencil's input repeats
 DISTINCT_ROWS = 61  # and after this many the image does

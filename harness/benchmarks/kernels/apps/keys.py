@@ -11,12 +11,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from harness.benchmarks.kernels.common import LONGEST_ARRAY, PERIOD, app, ceil_div, random_words
+from harness.benchmarks.kernels.common import LONGEST_ARRAY, PERIOD, app, random_words
 from harness.declare.arguments import Input, Output, Scratch
 from harness.declare.benchmark import Benchmark
 from harness.declare.launch import Grid, Stage
 from harness.model.launch import Config
 from harness.model.metrics import APPS, About
+from harness.sizes import ceil_div
 
 MOST_GROUPS = 16384
 BINS = 256

@@ -8,12 +8,13 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import DTypeLike, NDArray
 
-from harness.benchmarks.kernels.common import LONGEST_ARRAY, app, ceil_div, square, square_shape
+from harness.benchmarks.kernels.common import LONGEST_ARRAY, app, square, square_shape
 from harness.declare.arguments import Input, Output, Scalar
 from harness.declare.benchmark import Benchmark
 from harness.declare.launch import Grid, Stage
 from harness.model.launch import Config
 from harness.model.metrics import APPS, About
+from harness.sizes import ceil_div
 
 # The factors of a product repeat after this many rows. As primes, these numbers divide no tile.
 A_ROWS = 61
