@@ -1,4 +1,4 @@
-#if WARP
+#if WARP == 32
 #include "scan_warps.cl"
 #else
 // The inclusive prefix sum of n words, in two launches. A work-group takes `span` words, a whole number of tiles.
@@ -13,8 +13,8 @@ uint group_sum(__global const uint *p, uint n, __local uint *scratch)
 {
     uint sum = 0, total;
     #pragma unroll 4
-    for (uint i = get_local_id(0); i < n / 4; i += WG) sum += sum_of(((__global const uint4 *)p)[i]);
-    if (get_local_id(0) < n % 4) sum += p[n - 1 - get_local_id(0)];
+    for (uint i = ITEM; i < n / 4; i += WG) sum += sum_of(((__global const uint4 *)p)[i]);
+    if (ITEM < n % 4) sum += p[n - 1 - ITEM];
     sum_before(sum, &total, scratch);
     return total;
 }
@@ -25,14 +25,14 @@ __kernel void sum_spans(__global const uint *restrict in, __global uint *restric
     __local uint scratch[SCRATCH];
     const uint group = get_num_groups(0) - 1 - get_group_id(0);
     const uint total = group_sum(in + group * span, min(span, n - group * span), scratch);
-    if (get_local_id(0) == 0) sums[group] = total;
+    if (ITEM == 0) sums[group] = total;
 }
 
 __kernel void scan_spans(__global const uint *restrict in, __global const uint *restrict sums,
     __global uint *restrict out, uint n, uint span)
 {
     __local uint scratch[SCRATCH], fours[PADDED(WG * GRAIN)];
-    const uint id = get_local_id(0), first = get_group_id(0) * span, end = min(n, first + span);
+    const uint id = ITEM, first = get_group_id(0) * span, end = min(n, first + span);
     uint carry = group_sum(sums, get_group_id(0), scratch);
 
     for (uint base = first; base < end; base += TILE) {

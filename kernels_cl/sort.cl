@@ -1,4 +1,4 @@
-#if WARP
+#if WARP == 32
 #include "sort_warps.cl"
 #else
 // One pass of a radix sort of n keys, by the four bits from `shift` on. A work-group takes `span` keys, a whole
@@ -13,7 +13,7 @@ __kernel void count_digits(__global const uint *restrict in, __global uint *rest
     uint n, uint span, uint shift)
 {
     __local uint counters[PADDED(16 * WG)];
-    const uint id = get_local_id(0), first = get_group_id(0) * span, length = min(span, n - first);
+    const uint id = ITEM, first = get_group_id(0) * span, length = min(span, n - first);
     #pragma unroll
     for (uint digit = 0; digit < 16; digit++) COUNTER(digit) = 0;
     #pragma unroll 4
@@ -41,7 +41,7 @@ __kernel void move_keys(__global const uint *restrict in, __global const uint *r
     __global uint *restrict out, uint n, uint span, uint shift)
 {
     __local uint counters[PADDED(16 * WG)], scratch[SCRATCH], sorted[TILE], offsets[16];
-    const uint id = get_local_id(0), first = get_group_id(0) * span, end = min(n, first + span);
+    const uint id = ITEM, first = get_group_id(0) * span, end = min(n, first + span);
     // The first 16 items each follow where a digit's next key goes.
     const uint slot = id * get_num_groups(0) + get_group_id(0);
     uint next = id < 16 && slot > 0 ? ends[slot - 1] : 0;

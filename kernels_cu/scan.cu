@@ -1,4 +1,4 @@
-#if WARP
+#if WARP == 32
 #include "scan_warps.cu"
 #else
 // The inclusive prefix sum of n words, in two launches. A block takes `span` words, a whole number of tiles.

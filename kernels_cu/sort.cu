@@ -1,4 +1,4 @@
-#if WARP
+#if WARP == 32
 #include "sort_warps.cu"
 #else
 // One pass of a radix sort of n keys, by the four bits from `shift` on. A block takes `span` keys, a whole

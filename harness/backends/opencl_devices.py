@@ -7,6 +7,7 @@ from typing import Any
 import pyopencl as cl
 
 from harness.backends import opencl_api
+from harness.backends.language import has_sub_groups
 from harness.model.apis import NVIDIA_OPENCL
 from harness.model.device import DeviceInfo, without_pocl_prefix
 from harness.model.nouveau import nouveau_capability
@@ -150,6 +151,7 @@ def _features(device: Any) -> tuple[str, ...]:
         "ptx": ptx_level >= 30,
         "dot": device.version >= "OpenCL 3" and ("cl_khr_integer_dot_product" in extensions or ptx_level >= 61),
         "warps": ptx_level >= 70,
+        "sub_groups": has_sub_groups(extensions, _version_number(device.version)),
     }
     return tuple(name for name, present in features.items() if present)
 

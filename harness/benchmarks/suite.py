@@ -16,7 +16,7 @@ from harness.errors import Failure, InputError, Unsupported
 from harness.model.device import Card, DeviceInfo
 from harness.model.launch import Setting
 from harness.model.options import Options
-from harness.model.records import Case, Measurement
+from harness.model.records import Case, Header, Measurement
 from harness.worker.parent.handle import Worker
 from harness.worker.parent.helpers import Job
 from harness.worker.parent.run_context import RunContext
@@ -109,7 +109,7 @@ class Suite:
         return case
 
     def reproduce(
-        self, case: Case, row: Measurement, options: Options, files: dict[str, bytes], recorded: Recorded
+        self, case: Case, row: Measurement, header: Header, files: dict[str, bytes], recorded: Recorded
     ) -> dict[str, Any] | None:
         """Describe one result for `repro.py`, and add the files that the script needs to `files`.
 

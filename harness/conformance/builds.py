@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from harness.backends.language import for_sub_groups, has_sub_groups, newest_language
 from harness.conformance.case import FAST_MATH, SUB_GROUPS, THROUGH_PTX, ConformanceCase
 from harness.model.apis import Api
 from harness.model.device import DeviceInfo
@@ -18,20 +19,10 @@ class Build(NamedTuple):
 PLAIN = Build()
 
 
-def _newest_language(info: DeviceInfo) -> tuple[str, ...]:
-    """Return the option for OpenCL C 2.0 or 3.0, if the device has one. Without it a kernel is OpenCL C 1.2 at most."""
-    version = info.capabilities.get("API version", 0)
-    if info.backend != "opencl" or version < 2:
-        return ()
-    return ("-cl-std=CL3.0" if version >= 3 else "-cl-std=CL2.0",)
-
-
 def _sub_group_options(info: DeviceInfo) -> tuple[str, ...]:
     """Return the options with which a program uses the device's sub-groups, or none if it has none."""
-    if info.backend == "cuda" or "cl_intel_subgroups" in info.extensions:
-        return (f"-D{SUB_GROUPS}",)
-    if "cl_khr_subgroups" in info.extensions and _newest_language(info):
-        return f"-D{SUB_GROUPS}", *_newest_language(info)
+    if info.backend == "cuda" or has_sub_groups(info.extensions, info.capabilities.get("API version", 0)):
+        return f"-D{SUB_GROUPS}", *for_sub_groups(info)
     return ()
 
 
@@ -39,7 +30,7 @@ def build_of(case: ConformanceCase, info: DeviceInfo) -> Build:
     options: tuple[str, ...] = ()
     if case.way == FAST_MATH:
         # OpenCL C 1.2 promises no accuracy under fast math, and Intel's runtime makes use of that.
-        options = FAST_MATH_OPTIONS[info.backend], *_newest_language(info)
+        options = FAST_MATH_OPTIONS[info.backend], *newest_language(info)
     if SUB_GROUPS in case.code[info.backend]:
         options += _sub_group_options(info)
     return Build(options, through_ptx=case.way == THROUGH_PTX)

@@ -44,7 +44,7 @@ from harness.errors import InputError
 from harness.files import read_array
 from harness.model.apis import APIS, Api
 from harness.model.device import DeviceInfo
-from harness.model.launch import CHANNEL_ORDERS, Call, Config, ImageFormat
+from harness.model.launch import CHANNEL_ORDERS, USES_SUB_GROUPS, Call, Config, ImageFormat
 from harness.model.metrics import About, metric_of
 from harness.model.units import PEAK_UNITS
 
@@ -341,6 +341,8 @@ class Benchmark:
         calls = []
         for stage in self.stages_on(api, size, config):
             macros = {**self.defines, **tuned_macros, **stage.defines}
+            if stage.needs == "sub_groups":
+                macros[USES_SUB_GROUPS] = 1
             offset = stage.grid.offsets
             if api == "cuda":
                 # CUDA has no global offset, so its source has to add these macros itself.

@@ -287,7 +287,10 @@ def _check_pipeline(benchmark: Benchmark, stages: Sequence[Stage], size: int) ->
         _require(isinstance(stage.arguments, list | tuple), "a Stage's `arguments` must be a list")
         _require(isinstance(stage.defines, Mapping), "a Stage's `defines` must be a dict")
         _require(stage.api in (None, *APIS), f"a Stage's `api` must be {API_KEYS}")
-        _require(stage.needs in ("", "fp64", "fp16", "warps"), "a Stage's `needs` must be 'fp64', 'fp16' or 'warps'")
+        _require(
+            stage.needs in ("", "fp64", "fp16", "warps", "sub_groups"),
+            "a Stage's `needs` must be 'fp64', 'fp16', 'warps' or 'sub_groups'",
+        )
 
     for api in benchmark.sources:
         passed_names: set[str] = set()

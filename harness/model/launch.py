@@ -12,6 +12,7 @@ Config = dict[str, int]  # a value for each tuning parameter
 THREADS = "THREADS"  # the tuning parameter of a library on the CPU
 # What the tuning parameters that most built-in kernels share mean.
 PARAMETERS = {"WG": "the work-group size", "VEC": "the vector width", "GRAIN": "the vectors for each work-item"}
+USES_SUB_GROUPS = "GPU_HARNESS_SUB_GROUPS"  # the macro of a stage that needs them
 # What a compiled kernel uses, by the keys of `Measurement.resources`. The key "binary" has a hash of the code.
 RESOURCES = {
     "registers": "registers",

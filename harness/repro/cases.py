@@ -116,7 +116,7 @@ def timing_cases(
     for config, observed, status in _observations(run, result, measurement):
         _check_config(run, case, config)
         row = replace(measurement, config=config)
-        launch = SUITES[case.suite].reproduce(case, row, run.header.options, files, recorded)
+        launch = SUITES[case.suite].reproduce(case, row, run.header, files, recorded)
         if launch is None:
             continue
         yield ReproCase(

@@ -12,7 +12,7 @@ import numpy as np
 from msgspec import msgpack
 from numpy.typing import NDArray
 
-from harness.backends import cupti, driver
+from harness.backends import cupti, driver, language
 from harness.backends.direct import KernelLaunch
 from harness.backends.protocol import Buffer, Compiled, Counts, Kernel, Launch, build_options
 from harness.backends.sensors import Probe, find_probe
@@ -84,6 +84,7 @@ class DeviceContext:
     ) -> Kernel:
         """Return the kernel, building it only once. `own` are compiler flags that replace those of the math mode."""
         options = build_options(self.info.backend, self.options.math, defines, own)
+        options += language.for_stage(self.info, defines)
         key = (source, entry, *options)
         if key in self.kernels:
             return self.kernels[key]

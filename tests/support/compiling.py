@@ -29,7 +29,7 @@ def builds():
             yield benchmark.opencl.stem, benchmark.calls("opencl", 1024, config)[0].defines
 
     for benchmark in (find("scan", ""), find("sort", "")):
-        by_warps = next(config for config in benchmark.configs(1024) if config["WARP"])
+        by_warps = next(config for config in benchmark.configs(1024) if config["WARP"] == 32)
         yield benchmark.name, benchmark.calls("opencl", 1024, by_warps)[0].defines
     whole_tiles = {"WG": 128, "ROWS": 16, "COLUMNS": 8, "DEPTH": 8}
     yield "gemm", find("gemm", "").calls("opencl", 2**20, whole_tiles)[0].defines

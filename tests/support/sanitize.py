@@ -108,7 +108,7 @@ def run_declared(context, benchmark):
     if configs[-1] not in usual:
         verify(context, benchmark, size, configs[-1])
     for config in benchmark.configs(size, context.info):
-        if config.get("WARP"):
+        if config.get("WARP") == 32:
             verify(context, benchmark, size, config)
 
 

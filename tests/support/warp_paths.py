@@ -1,6 +1,7 @@
 """Checks of the paths by warps of `scan` and `sort`.
 
-As a script, it runs them on the first OpenCL device, with Intel's sub-groups in the place of NVIDIA's instructions.
+As a script, it runs on the first OpenCL device. Given "warps", Intel's sub-groups take the place of NVIDIA's
+instructions. Given "sub-groups", it checks the path by sub-groups as it is.
 """
 
 import os
@@ -41,7 +42,7 @@ SIZES = (1, 1027, 2**15, 600_011)  # the last has over 32 tiles, which is as far
 
 
 def configs_by_warps(benchmark):
-    return [config for config in benchmark.configs(1) if config["WARP"]]
+    return [config for config in benchmark.configs(1) if config["WARP"] == 32]
 
 
 def edited(benchmark, api, before, after):
@@ -81,19 +82,36 @@ def check_repeated_keys(context, sort):
         verify(context, replace(sort, data={"in": keys, "out": np.sort(keys)}), len(keys), configs_by_warps(sort)[0])
 
 
-def main():
+def check_sub_groups(context):
+    """Verify the portable paths with sub-groups, and that they are wrong without their sums."""
+    for benchmark in (find("scan", ""), find("sort", "")):
+        configs = [config for config in benchmark.configs(1, context.info) if config["WARP"] == 1]
+        check_sizes(context, benchmark, [configs[0], configs[-1]])
+        with pytest.raises(WrongResult):
+            broken = edited(benchmark, "opencl", "return sub_group_reduce_add(before) + so_far - value;", "return 0;")
+            verify(context, broken, 1027, configs[0])
+
+
+def main(path):
     devices, _ = driver("opencl").list_devices()
     context = DeviceContext(devices[0], Options())
+    if path == "sub-groups":
+        check_sub_groups(context)
+    else:
+        check_warps_by_sub_groups(context)
+    print(f"verified on {context.info.name}")
+
+
+def check_warps_by_sub_groups(context):
     instructions = builtin("warp", "opencl").read_text()
     scan, sort = (edited(find(name, ""), "opencl", instructions, BY_SUB_GROUPS) for name in ("scan", "sort"))
     for benchmark in (scan, sort):
         check_sizes(context, benchmark, configs_by_warps(benchmark)[:1])
     check_stalled_scan(context, scan)
     check_repeated_keys(context, sort)
-    print(f"verified on {context.info.name}")
 
 
 if __name__ == "__main__":
     with fresh_caches() as environment:
         os.environ.update(environment)
-        main()
+        main(sys.argv[1])

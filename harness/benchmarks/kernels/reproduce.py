@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import msgspec
 import numpy as np
 
+from harness.backends import language
 from harness.backends.protocol import build_options
 from harness.benchmarks.suite import Recorded
 from harness.declare import intermediate, spirv
@@ -19,9 +20,8 @@ from harness.declare.values import Values
 from harness.errors import InputError
 from harness.model.apis import Api
 from harness.model.launch import Call, Setting, format_config
-from harness.model.options import Options
 from harness.model.recordings import describe
-from harness.model.records import Case, Measurement
+from harness.model.records import Case, Header, Measurement
 from harness.tuning.choose import calls_of
 
 CARRIED_LAUNCHES = 16  # for how many launches `repro.py` knows what to expect in a Carried array
@@ -136,11 +136,13 @@ def _describe_argument(values: Values, api: Api, calls: list[Call], name: str) -
 
 
 def reproduce(
-    benchmark: Benchmark, case: Case, row: Measurement, options: Options, files: dict[str, bytes], recorded: Recorded
+    benchmark: Benchmark, case: Case, row: Measurement, header: Header, files: dict[str, bytes], recorded: Recorded
 ) -> dict[str, Any]:
     """Return the launches and arguments of one result, and add its data and its sources to `files`."""
     api = row.backend
     assert api != "cpu"
+    options = header.options
+    [info] = [card.apis[api] for card in header.cards if card.index == row.card]
     calls = _calls(benchmark, api, case, row)
     values = Values(benchmark, row.size, options.seed)
     if case.recordings and case.recordings[0].inputs != values.checksum():
@@ -160,6 +162,7 @@ def reproduce(
         stage["source"] = code.stem
         stage["suffix"] = code.suffix
         stage["options"] = code.options + build_options(api, options.math, call.defines, call.options)
+        stage["options"] += language.for_stage(info, call.defines)
         stages.append(stage)
     bytes_per_copy = max(1, sum(benchmark.buffers(row.size)))
     return {

@@ -24,7 +24,7 @@ from harness.model.apis import Backend
 from harness.model.device import Card, DeviceInfo
 from harness.model.launch import Setting
 from harness.model.options import OWN_MATH, Options
-from harness.model.records import Case, Measurement
+from harness.model.records import Case, Header, Measurement
 from harness.tuning.choose import Outcomes, settle
 from harness.tuning.known import known_configs
 from harness.tuning.prebuild import Upcoming, likely_launches, prebuilding
@@ -240,9 +240,9 @@ class Kernels(Suite):
             yield _library_step(steps["cuda"], ref)
 
     def reproduce(
-        self, case: Case, row: Measurement, options: Options, files: dict[str, bytes], recorded: Recorded
+        self, case: Case, row: Measurement, header: Header, files: dict[str, bytes], recorded: Recorded
     ) -> dict[str, Any] | None:
         if row.library:
             return None
         with blaming(Path(case.path or case.benchmark)):
-            return reproduce(ref_of(case).benchmark, case, row, options, files, recorded)
+            return reproduce(ref_of(case).benchmark, case, row, header, files, recorded)

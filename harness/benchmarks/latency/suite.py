@@ -23,7 +23,7 @@ from harness.model.metrics import (
     About,
 )
 from harness.model.options import Options
-from harness.model.records import Case, Measurement
+from harness.model.records import Case, Header, Measurement
 from harness.worker.parent.handle import Worker
 from harness.worker.parent.run_context import RunContext
 
@@ -179,7 +179,7 @@ class Latency(Suite):
             yield from _steps_on(worker, case, context)
 
     def reproduce(
-        self, case: Case, row: Measurement, options: Options, files: dict[str, bytes], recorded: Recorded
+        self, case: Case, row: Measurement, header: Header, files: dict[str, bytes], recorded: Recorded
     ) -> dict[str, Any] | None:
         """Describe a round trip of the tiny kernel, which is all of `latency` that the script can measure."""
         if row.metric != ROUND_TRIP or row.variant == FRESH or row.backend == "cpu":

@@ -124,6 +124,13 @@ class Queues(Suite):
             return [replace(main, variant=EVENT_ORDER)]
         return [main, *(replace(main, variant=variant, x=queues) for variant, (queues, _) in POINTS.items())]
 
+    def test(self, context: RunContext) -> None:
+        cases = [case for case in context.run.of_card(context.card).all(Case) if case.suite == self.name]
+        with_test = [case for case in cases if case.variant in ("", EVENT_ORDER)]
+        if with_test:
+            for worker in context.workers:
+                context.run.append(_test_order(worker, with_test[0].sources[worker.device.backend]))
+
     def steps(self, cases: Sequence[Case], context: RunContext) -> Iterator[Step]:
         # A result belongs to the last case that fits it, and the main case fits them all.
         cases = sorted(cases, key=lambda case: not case.is_whole_benchmark)
@@ -131,9 +138,6 @@ class Queues(Suite):
             context.run.append(case)
         for worker in context.workers:
             api = worker.device.backend
-            with_test = [case for case in cases if case.variant in ("", EVENT_ORDER)]
-            if with_test:
-                context.run.append(_test_order(worker, with_test[0].sources[api]))
             for case in cases:
                 if case.is_whole_benchmark:
                     yield from _main_steps(worker, case.sources[api])

@@ -27,7 +27,8 @@ def test_a_card_with_warps_takes_only_that_path_unless_asked(name):
     benchmark = find(name, "")
     assert paths(benchmark, WITH_WARPS) == {32}
     assert paths(benchmark, WITH_WARPS, WARP=0) == paths(benchmark, WITHOUT) == {0}
-    assert paths(benchmark, WITHOUT, WARP=32) == set()
+    assert paths(benchmark, WITHOUT, WARP=32) == paths(benchmark, WITH_WARPS, WARP=1) == set()
+    assert paths(benchmark, replace(WITHOUT, features=("sub_groups",))) == {0, 1}
 
 
 def test_a_baseline_from_before_that_path_keeps_its_launches_and_is_tuned_without_it(name, tmp_path):

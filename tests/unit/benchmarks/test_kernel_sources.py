@@ -6,6 +6,7 @@ import pytest
 from compiling import builds, clang_errors, nvrtc  # noqa: F401
 
 from harness.declare.sources import ROOT, builtin, read_source, signatures, with_file_names
+from harness.model.launch import USES_SUB_GROUPS
 
 STEMS = sorted(path.stem for path in (ROOT / "kernels_cl").glob("*.cl"))
 
@@ -21,6 +22,7 @@ def interface(text):
         parameters[entry] = [name for name in names if name != "sampler"]  # on CUDA it is part of the texture
     code = re.sub(r"//.*|#pragma.*|#include.*", "", text)
     defined = {"CLK_LOCAL_MEM_FENCE", "VECTOR", "LOAD", "STORE", *re.findall(r"#define (\w+)", code)}
+    defined.add(USES_SUB_GROUPS)  # only OpenCL has that path
     return parameters, set(re.findall(r"\b[A-Z][A-Z_]+\b", code)) - defined
 
 

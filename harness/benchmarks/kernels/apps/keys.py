@@ -1,7 +1,8 @@
 """Application kernels that count, sum and sort integers.
 
 Each is a pipeline of several launches, in which a work-group takes one span of the input, a tile at a time. `scan` and
-`sort` also have a path by warps, with WARP=32. There each tile has its own work-group, so GROUPS is 0.
+`sort` also have a path by warps, with WARP=32. There each tile has its own work-group, so GROUPS is 0. With WARP=1 they
+take the portable path, but sum within a work-group through OpenCL's sub-groups, whatever size those have.
 """
 
 from collections.abc import Container, Iterable
@@ -23,7 +24,9 @@ MOST_GROUPS = 16384
 BINS = 256
 DIGIT_BITS = 4  # that one pass of the sort orders the keys by
 DIGITS = 2**DIGIT_BITS
-ONLY_WITHOUT_WARPS = {"WARP": (0,)}  # so that a card with warps runs the same algorithm on both APIs
+BY_SUB_GROUPS, BY_WARPS = 1, 32  # values of WARP, which the configurations of older runs lack
+PATHS = (0, BY_SUB_GROUPS, BY_WARPS)
+ONLY_WITHOUT_WARPS = {"WARP": (0, BY_SUB_GROUPS)}  # so that a card with warps runs the same algorithm on both APIs
 REVISED = About(group=APPS, revision=1)  # in revision 0, no card took the path by warps
 
 # The pairs of WG and GRAIN that the paths by warps take.
@@ -56,11 +59,15 @@ def _most_tiles(n: int, shapes: Iterable[tuple[int, int]]) -> int:
     return max(_tiles(n, *shape) for shape in shapes)
 
 
+def _is_by_warps(config: Config) -> bool:
+    return config.get("WARP") == BY_WARPS
+
+
 def _is_valid(n: int, config: Config, shapes_by_warps: Container[tuple[int, int]]) -> bool:
     """Return whether the values of a configuration of `scan` or `sort` all belong to the same path."""
     if n >= LONGEST_ARRAY:
         return False
-    if config.get("WARP"):  # which the configurations of older runs lack
+    if _is_by_warps(config):
         return not config["GROUPS"] and (config["WG"], config["GRAIN"]) in shapes_by_warps
     return config["GROUPS"] > 0 and config["GRAIN"] <= 4
 
@@ -116,13 +123,18 @@ def _scan_data(n: int, rng: Generator) -> dict[str, Any]:
     return {"in": block, "out": np.cumsum(block, dtype=np.uint32)}
 
 
+def _portable_stage(config: Config) -> partial[Stage]:
+    return partial(Stage, needs="sub_groups" if config.get("WARP") == BY_SUB_GROUPS else "")
+
+
 def _scan_by_spans(n: int, config: Config, source: str = "in", target: str = "out") -> list[Stage]:
     items, grain = config["WG"], config["GRAIN"]
     local_words = items * (grain + 2) * 17 // 16  # with a word of padding for every 16
     spans = _spans(n, 4 * items * grain, config, local_words)
+    stage = _portable_stage(config)
     return [
-        Stage("sum_spans", [source, "sums", *spans.arguments], spans.grid),
-        Stage("scan_spans", [source, "sums", target, *spans.arguments], spans.grid),
+        stage("sum_spans", [source, "sums", *spans.arguments], spans.grid),
+        stage("scan_spans", [source, "sums", target, *spans.arguments], spans.grid),
     ]
 
 
@@ -139,7 +151,7 @@ def _scan_by_warps(n: int, config: Config) -> list[Stage]:
 def _scan_stages(n: int, config: Config) -> list[Stage]:
     if not _is_valid(n, config, SCAN_TILES):
         return []
-    return _scan_by_warps(n, config) if config.get("WARP") else _scan_by_spans(n, config)
+    return _scan_by_warps(n, config) if _is_by_warps(config) else _scan_by_spans(n, config)
 
 
 def _sums_length(n: int) -> int:
@@ -161,7 +173,7 @@ scan = app("scan")(
         "WG": (256, 512, 128, 64, 16),
         "GRAIN": (4, 2, 8, 16),
         "GROUPS": (MOST_GROUPS, 4096, 1024, 0),
-        "WARP": (0, 32),
+        "WARP": PATHS,
     },
     lean=ONLY_WITHOUT_WARPS,
     about=REVISED,
@@ -180,15 +192,16 @@ def _sort_by_spans(n: int, config: Config) -> list[Stage]:
     tile = 4 * items * config["GRAIN"]
     spans = _spans(n, tile, config, local_words=tile + 19 * items + DIGITS)
     summing = _scan_by_spans(DIGITS * spans.groups, config, source="counts", target="ends")
+    stage = _portable_stage(config)
 
     stages = []
     source = "in"
     for number in range(32 // DIGIT_BITS):
         target = "out" if number % 2 else "spare"  # in turn, so that the last pass writes to `out`
         scalars = [*spans.arguments, np.uint32(DIGIT_BITS * number)]
-        stages.append(Stage("count_digits", [source, "counts", *scalars], spans.grid))
+        stages.append(stage("count_digits", [source, "counts", *scalars], spans.grid))
         stages += summing
-        stages.append(Stage("move_keys", [source, "ends", target, *scalars], spans.grid))
+        stages.append(stage("move_keys", [source, "ends", target, *scalars], spans.grid))
         source = target
     return stages
 
@@ -214,7 +227,7 @@ def _sort_by_warps(n: int, config: Config) -> list[Stage]:
 def _sort_stages(n: int, config: Config) -> list[Stage]:
     if not _is_valid(n, config, SORT_TILES):
         return []
-    return _sort_by_warps(n, config) if config.get("WARP") else _sort_by_spans(n, config)
+    return _sort_by_warps(n, config) if _is_by_warps(config) else _sort_by_spans(n, config)
 
 
 DIGIT_COUNTS = Scratch(np.uint32, lambda n: DIGITS * MOST_GROUPS)
@@ -236,7 +249,12 @@ sort = app("sort")(
     work=lambda n: n,
     unit="Gkeys/s",
     sizes=(2**24,),
-    space={"WG": (256, 128, 64, 16), "GRAIN": (4, 2, 6, 8), "GROUPS": (1024, 256, 4096, 0), "WARP": (0, 32)},
+    space={
+        "WG": (256, 128, 64, 16),
+        "GRAIN": (4, 2, 6, 8),
+        "GROUPS": (1024, 256, 4096, 0),
+        "WARP": PATHS,
+    },
     lean=ONLY_WITHOUT_WARPS,
     about=REVISED,
     library="cupy.sort",
