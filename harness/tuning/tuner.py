@@ -196,9 +196,17 @@ class Tuner:
                 break
             if self._may_compile([config]):
                 self._try(config)
-        self.confirmed = start.seconds <= self.best.seconds * (1 + CLEARLY_FASTER[kind]) + BOUND_US / 1e6
+        if not self._holds(start):  # its trial was the first, and so the likeliest to be slow by chance
+            self._try(start.config)
+            if self.timings[-1].config == start.config:
+                start = self.timings[0] = min(start, self.timings.pop(), key=lambda timing: timing.seconds)
+        self.confirmed = self._holds(start)
         if self.confirmed and start.seconds <= self.best.seconds * (1 + AS_GOOD[kind]):
             self.timings = [start]
+
+    def _holds(self, timing: Timing) -> bool:
+        """Return whether no configuration so far is clearly faster."""
+        return timing.seconds <= self.best.seconds * (1 + CLEARLY_FASTER[self.worker.device.kind]) + BOUND_US / 1e6
 
     def explore(self) -> None:
         """Find a configuration that works, and then try the neighbours of the best until time is up or none is left.

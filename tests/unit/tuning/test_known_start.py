@@ -20,7 +20,7 @@ INFO, COPY, SIZE = CARD.apis["opencl"], find("copy", ""), 2**28
 KNOWN = {"WG": 128, "VEC": 2, "GRAIN": 4}
 
 
-def tuned(best, known=KNOWN, hurried=False, last=None, **options):
+def tuned(best, known=KNOWN, hurried=False, last=None, first_takes=1, **options):
     """Return the winner and the trials, on a card where each step away from `best` costs a tenth."""
 
     def call(extra, function, ref, size, config, final):
@@ -28,7 +28,7 @@ def tuned(best, known=KNOWN, hurried=False, last=None, **options):
             abs(sorted(values).index(config[name]) - sorted(values).index(best[name]))
             for name, values in COPY.space.items()
         ]
-        return 1e-3 * (1 + 0.1 * sum(steps))
+        return 1e-3 * (1 + 0.1 * sum(steps)) * (1 if trials else first_takes)
 
     worker = SimpleNamespace(
         card=0, backend="opencl", device=INFO, options=Options(**options), given_up=None, call=call
@@ -44,6 +44,11 @@ def tuned(best, known=KNOWN, hurried=False, last=None, **options):
 def test_a_known_configuration_that_holds_costs_only_its_neighbours():
     winner, trials = tuned(KNOWN)
     assert winner == trials[0].config == KNOWN and len(trials) == 7
+
+
+def test_a_first_trial_that_is_slow_by_chance_is_taken_again():
+    winner, trials = tuned(KNOWN, first_takes=2)
+    assert winner == trials[-1].config == KNOWN and len(trials) == 8
 
 
 def test_one_that_does_not_hold_leads_to_a_full_search():
