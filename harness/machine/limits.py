@@ -23,6 +23,8 @@ FEATURES = {
     "fp64": "double precision",
     "fp16": "half precision",
     "dot": "dot product of 8-bit integers",
+    "sub_groups": "sub-groups of OpenCL",
+    "warps": "warp instructions of NVIDIA's Volta or later",
     "mma": "matrix units of NVIDIA's Ampere or later",
     "mma_fp8": "matrix units of NVIDIA's Ada or later",
     "wgmma": "matrix units of NVIDIA's Hopper",
@@ -91,6 +93,18 @@ def lacks(info: DeviceInfo, feature: str) -> str:
         wanted = ",".join(filter(None, [os.environ.get("RUSTICL_FEATURES"), feature]))
         return f"rusticl offers {FEATURES[feature]} only with RUSTICL_FEATURES={wanted}, on devices that have it"
     return f"the device has no {FEATURES[feature]}"
+
+
+def lacks_for_stages(info: DeviceInfo, benchmark: Benchmark, size: int, given: Config) -> str:
+    """Return the reason to skip a benchmark if each configuration with the given values needs a missing feature."""
+    reason = ""
+    for config in benchmark.configs(size):
+        if all(given.get(name, value) == value for name, value in config.items()):
+            reasons = [lacks(info, stage.needs) for stage in benchmark.stages_on(info.backend, size, config)]
+            reason = next(filter(None, reasons), "")
+            if not reason:
+                break
+    return reason
 
 
 def ptx_too_new(info: DeviceInfo) -> str:

@@ -376,6 +376,9 @@ def _next_steps(check: Check, shared: bool) -> Document:
         advice = "To accept these changes, add --write-accept FILE to this check, and --accept FILE to later ones."
         steps.append(Paragraph(advice))
     steps += _how_to_decide(check, old, shared)
+    names_stand_for_paths = check.driver_names and (shared or not check.driver_paths)
+    if names_stand_for_paths and any(isinstance(step, Command) and "--driver" in step.line for step in steps):
+        steps.append(Paragraph("A run stores only a driver's name, so put its path after --driver."))
     if check.exit_code == 2:
         steps.append(Command("To see the two runs side by side", shell.typed(["gpu-harness", "compare", old, new])))
     return steps

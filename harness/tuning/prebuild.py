@@ -23,6 +23,7 @@ JOBS_EACH = {"gpu": 8, "cpu": 2}  # the fewest that are worth starting a helper 
 # The first LIKELY_BUILDS of every benchmark are compiled before the later ones of any, which end at MOST_BUILDS.
 LIKELY_BUILDS = 12
 MOST_BUILDS = 36
+COMPILING_SHARE = 0.7  # of the time of tuning on a CPU, for the time left
 
 
 class Upcoming(NamedTuple):
@@ -139,7 +140,8 @@ def _on_a_cpu(context: RunContext, cases: Sequence[Upcoming]) -> Iterator[Callab
     if count < 2:
         yield lambda upcoming: None
         return
-    turn_sizes = iter([count, len(jobs)])
+    job_count = len(jobs)
+    turn_sizes = iter([count, job_count])
 
     def compile_for(upcoming: Upcoming) -> None:
         if upcoming.program not in jobs:
@@ -148,6 +150,7 @@ def _on_a_cpu(context: RunContext, cases: Sequence[Upcoming]) -> Iterator[Callab
         with context.stopwatch.phase("compiling ahead"):
             helpers.begin([jobs.pop(program) for program in list(jobs)[: next(turn_sizes)]])
             helpers.finish()
+        context.progress.working("compiling kernels", COMPILING_SHARE * (1 - len(jobs) / job_count))
 
     worker.start()
     with closing(Helpers(count, worker.device, context.options, context.environment)) as helpers:

@@ -96,6 +96,8 @@ def fitting_size(worker: Worker, ref: Ref, size: int, exact: bool, slack: float,
         raise Unsupported(f"it has no {api_name(info.backend)} source")
     if missing_feature := limits.lacks(info, benchmark.needs):
         raise Unsupported(missing_feature)
+    if missing_feature := limits.lacks_for_stages(info, benchmark, size, worker.options.config):
+        raise Unsupported(missing_feature)
     while fit_problem := limits.kernel_fit_problem(info, benchmark, size, exact):
         if exact or size == 1:
             raise Unsupported(fit_problem)

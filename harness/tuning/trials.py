@@ -111,7 +111,8 @@ def affordable_size(
     """Return the largest size up to `size` whose launch should end within `longest` seconds.
 
     It climbs from a small size, so that no launch is much longer than that. A `guess` takes the small size's place,
-    unless it proves far too large. `wary` is for the first launches, as in `_launch_seconds`.
+    unless it proves far too large. It is kept unless a larger size takes at most half that time.
+    `wary` is for the first launches, as in `_launch_seconds`.
     """
     benchmark = ref.benchmark
     ladder = benchmark.ladder(size)
@@ -121,7 +122,8 @@ def affordable_size(
         if guess and seconds > FAR_OFF * longest and guess > ladder[0]:
             return affordable_size(context, ref, size, config, longest)
         rate = benchmark.work_at(reached) / seconds
-        affordable = [step for step in ladder if step > reached and benchmark.work_at(step) / rate <= longest]
+        allowed = longest / 2 if guess else longest  # so that noise does not give each run another size
+        affordable = [step for step in ladder if step > reached and benchmark.work_at(step) / rate <= allowed]
         if not affordable:
             break
         reached, wary, guess = affordable[-1], False, 0

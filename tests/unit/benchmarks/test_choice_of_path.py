@@ -9,6 +9,7 @@ from synthetic import make_card
 
 from harness.benchmarks.kernels.builtin import find
 from harness.benchmarks.kernels.cases import ref_of
+from harness.machine import limits
 from harness.model.options import Options
 from harness.model.records import Case
 from harness.model.store import read_run
@@ -21,6 +22,13 @@ WITHOUT = replace(WITH_WARPS, features=("ptx",))
 
 def paths(benchmark, info, **config):
     return {each["WARP"] for each in search.candidates(benchmark, 2**20, info, Options(config=config))}
+
+
+def test_a_path_that_the_device_lacks_is_refused_by_its_feature(name):
+    reasons = [
+        limits.lacks_for_stages(WITHOUT, find(name, ""), 2**20, given) for given in ({}, {"WARP": 1}, {"WARP": 32})
+    ]
+    assert not reasons[0] and "no sub-groups" in reasons[1] and "Volta" in reasons[2]
 
 
 def test_a_card_with_warps_takes_only_that_path_unless_asked(name):

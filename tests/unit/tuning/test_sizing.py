@@ -54,7 +54,7 @@ def test_sizes_shrink_for_a_small_host(monkeypatch):
 
 @pytest.mark.parametrize(
     ("guess_takes", "tried"),
-    [(0.05, [2**20]), (0.25, [2**20]), (0.005, [2**20, 2**24]), (1.0, [2**20, "the smallest", 2**16])],
+    [(0.05, [2**20]), (0.25, [2**20]), (0.02, [2**20]), (0.003, [2**20, 2**24]), (1.0, [2**20, "the smallest", 2**16])],
 )
 def test_a_known_size_is_kept_unless_it_is_far_too_slow_or_a_larger_one_fits(monkeypatch, guess_takes, tried):
     ref, sizes = built_in("int32"), []
