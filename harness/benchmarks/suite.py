@@ -18,7 +18,6 @@ from harness.model.launch import Setting
 from harness.model.options import Options
 from harness.model.records import Case, Header, Measurement
 from harness.worker.parent.handle import Worker
-from harness.worker.parent.helpers import Job
 from harness.worker.parent.run_context import RunContext
 
 Recorded = Mapping[str, NDArray[Any]]  # the outputs to expect, by name
@@ -88,10 +87,6 @@ class Suite:
     def comes_first(self, case: Case, card: Card) -> bool:
         """Return whether the case gives one of the main answers, which are prepared before all others."""
         return False
-
-    def jobs_ahead(self, cases: Sequence[Case], worker: Worker, context: RunContext) -> Iterable[Job]:
-        """Return what spare cores may compile for these cases while a GPU's kernels are tuned. It launches nothing."""
-        return ()
 
     def steps(self, cases: Sequence[Case], context: RunContext) -> Iterable[Step]:
         """Return the steps of each round, after doing what is done only once, such as tuning.

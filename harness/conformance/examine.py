@@ -164,11 +164,6 @@ def _kernel_of(context: DeviceContext, batch: Batch) -> Kernel:
     return build_kernel(context, text, build_of(cases[0], context.info), math.prod(cases[0].group_size))
 
 
-def compile_batch(context: DeviceContext, batch: Batch) -> None:
-    """Build a batch's kernel into the run's caches, and launch nothing."""
-    _kernel_of(context, batch)
-
-
 def build_batch(context: DeviceContext, batch: Batch) -> None:
     """Build a batch's kernel and launch it once, since some drivers finish compiling only at the first launch."""
     kernel, case = _kernel_of(context, batch), cases_in(batch)[0]

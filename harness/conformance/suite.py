@@ -6,8 +6,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from harness.benchmarks.suite import Step, Suite
-from harness.conformance import examine, overheads, programs, search, source
-from harness.conformance.batches import batches_for
+from harness.conformance import overheads, programs, search, source
 from harness.conformance.builtins.table import functions
 from harness.conformance.overhead_steps import blank_rows, overhead_steps
 from harness.conformance.selection import Depth, SelectedTest, select_tests
@@ -20,7 +19,6 @@ from harness.model.metrics import DRIVER
 from harness.model.options import Options
 from harness.model.records import Case, ConformanceRecord
 from harness.worker.parent.handle import Worker
-from harness.worker.parent.helpers import Job
 from harness.worker.parent.run_context import RunContext
 
 BUILTINS = "builtins"
@@ -173,11 +171,6 @@ class Driver(Suite):
         if case.variant and _benchmark_of_test(case.variant) != case.benchmark:
             raise InputError(f"this version has no test called {case.variant!r}: upgrade gpu-harness")
         return replace(case, hashes=_source_hashes(case.benchmark))
-
-    def jobs_ahead(self, cases: Sequence[Case], worker: Worker, context: RunContext) -> Iterator[Job]:
-        planned = _plan_tests([_with_settings(case, context) for case in cases], worker)
-        for batch in batches_for([part for test in planned for part in test.selected.parts], worker.device):
-            yield Job(examine.compile_batch, (batch,))
 
     def test(self, context: RunContext) -> None:
         cases = [case for case in context.run.of_card(context.card).all(Case) if case.suite == self.name]

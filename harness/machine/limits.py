@@ -64,12 +64,12 @@ def too_big(info: DeviceInfo | None, buffers: Sequence[int], host: int, chosen: 
     return ""
 
 
-def most_workers(info: DeviceInfo, spared_cores: int = 0) -> int:
+def most_workers(info: DeviceInfo) -> int:
     """Return how many workers may have the card open at once, on all its APIs together."""
     if info.exclusive:
         return 0
     memory = min(info.memory // 2, psutil.virtual_memory().available)
-    return int(min(memory // ROOM_EACH, usable_cores() - spared_cores))
+    return int(min(memory // ROOM_EACH, usable_cores()))
 
 
 def rusticl_hides(info: DeviceInfo, feature: str) -> bool:

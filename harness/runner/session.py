@@ -125,9 +125,6 @@ class Session:
         self, parts: Sequence[phases.Part], context: RunContext, rounds: Rounds, schedule: phases.Phases
     ) -> None:
         """Let each suite do what is done only once on a card, such as tuning."""
-        for worker in context.workers:
-            jobs = [part.suite.jobs_ahead(part.cases, worker, context) for part in parts]
-            context.later_jobs[worker] = chain.from_iterable(jobs)
         for part in parts:
             schedule.begin_preparing(part)
             self._add_tasks(part.suite, [replace(case, card=part.card.index) for case in part.cases], context, rounds)

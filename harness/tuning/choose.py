@@ -84,6 +84,8 @@ def _tune(context: RunContext, workers: Sequence[Worker], ref: Ref, size: int, w
         else:
             if with_power:
                 with context.stopwatch.phase("power"):
+                    for worker in workers:  # the burst is timed by the host's clock
+                        worker.finish_importing()
                     tuner.draw_power()
         _release_arrays(tuner.worker)
     return outcomes

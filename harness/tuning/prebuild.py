@@ -1,8 +1,12 @@
-"""Compiling kernels in several processes, before they are tuned or measured."""
+"""Compiling kernels in several processes, in turns with the tuning and the measuring.
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
-from itertools import chain, islice
+Nothing is timed meanwhile. A CPU has no core to spare, and on a GPU, loading other processes' code takes a few percent
+of the card's time.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from itertools import islice
 from typing import NamedTuple
 
 from harness.declare.ref import Ref
@@ -20,10 +24,10 @@ from harness.worker.parent.run_context import RunContext
 
 MOST_HELPERS = {"gpu": 5, "cpu": 8}  # for each API
 JOBS_EACH = {"gpu": 8, "cpu": 2}  # the fewest that are worth starting a helper for
-# The first LIKELY_BUILDS of every benchmark are compiled before the later ones of any, which end at MOST_BUILDS.
-LIKELY_BUILDS = 12
-MOST_BUILDS = 36
-COMPILING_SHARE = 0.7  # of the time of tuning on a CPU, for the time left
+LIKELY_BUILDS = 12  # of a program on a GPU, unless the search is exhaustive
+COMPILING_SHARE = {"gpu": 0.15, "cpu": 0.7}  # of the time of tuning, for the time left
+
+Jobs = dict[str, list[Job]]  # by program, in the order in which they are needed
 
 
 class Upcoming(NamedTuple):
@@ -50,7 +54,7 @@ def _in_order_of_search(worker: Worker, ref: Ref, size: int) -> list[Config]:
     return search.by_distance(benchmark.space, search.planned_start(benchmark, size, info, configs), configs)
 
 
-def likely_launches(worker: Worker, upcoming: Upcoming, size: int) -> Iterator[list[Call]]:
+def _likely_launches(worker: Worker, upcoming: Upcoming, size: int) -> Iterator[list[Call]]:
     """Yield the launches of each configuration that the case will probably need. It has none if it cannot run."""
     benchmark, info = upcoming.ref.benchmark, worker.device
     if info.backend not in benchmark.sources or limits.lacks(info, benchmark.needs):
@@ -62,26 +66,20 @@ def likely_launches(worker: Worker, upcoming: Upcoming, size: int) -> Iterator[l
             yield benchmark.calls(info.backend, size, config)
 
 
-def _gpu_jobs(worker: Worker, cases: Sequence[Upcoming]) -> list[Job]:
-    """Return a job for each build, roughly in the order in which they will be needed."""
+def _gpu_jobs(worker: Worker, cases: Sequence[Upcoming]) -> Jobs:
+    """Return a job for each build."""
     by_program: dict[str, dict[str, Job]] = {}
     for upcoming in cases:
-        jobs = by_program.setdefault(upcoming.program, {})
-        for calls in likely_launches(worker, upcoming, upcoming.case.size):
+        for calls in _likely_launches(worker, upcoming, upcoming.case.size):
+            jobs = by_program.setdefault(upcoming.program, {})
+            if len(jobs) >= LIKELY_BUILDS and not worker.options.exhaustive:
+                break
             build = repr([(call.entry, call.defines) for call in calls])
             jobs.setdefault(build, Job(trials.compile_calls, (upcoming.ref, calls)))
-            if len(jobs) >= MOST_BUILDS and not worker.options.exhaustive:
-                break
-
-    likely, later = [], []
-    for jobs in by_program.values():
-        in_order = list(jobs.values())
-        likely += in_order[:LIKELY_BUILDS]
-        later += in_order[LIKELY_BUILDS:]
-    return likely + later
+    return {program: list(jobs.values()) for program, jobs in by_program.items()}
 
 
-def _cpu_jobs(worker: Worker, cases: Sequence[Upcoming]) -> dict[str, Job]:
+def _cpu_jobs(worker: Worker, cases: Sequence[Upcoming]) -> Jobs:
     """Return one job for each program, since PoCL can fail when two processes build the same one at once."""
     by_program: dict[str, list[trials.Rehearsal]] = {}
     for upcoming in cases:
@@ -92,77 +90,66 @@ def _cpu_jobs(worker: Worker, cases: Sequence[Upcoming]) -> dict[str, Job]:
         if limits.kernel_fit_problem(worker.device, ref.benchmark, size, case.exact):
             continue
         # The search is short, and what it never tries would only be waited for.
-        for calls in islice(likely_launches(worker, upcoming, size), 1 + search.cpu_neighbours()):
+        for calls in islice(_likely_launches(worker, upcoming, size), 1 + search.cpu_neighbours()):
             by_program.setdefault(upcoming.program, []).append(trials.Rehearsal(ref, size, calls))
-    return {program: Job(trials.rehearse, (rehearsals,)) for program, rehearsals in by_program.items()}
+    return {program: [Job(trials.rehearse, (rehearsals,))] for program, rehearsals in by_program.items()}
 
 
-def _helper_count(worker: Worker, job_count: int, room: int) -> int:
-    kind = worker.device.kind
-    return min(MOST_HELPERS[kind], job_count // JOBS_EACH[kind], room)
+class Prebuilder:
+    """The helpers of a card's APIs, with the jobs that they have yet to do.
 
-
-@contextmanager
-def _beside_a_gpu(context: RunContext, cases: Sequence[Upcoming]) -> Iterator[Callable[[Upcoming], None]]:
-    """Let spare cores compile during the block, first the kernels and then what other suites will need.
-
-    The helpers launch nothing. A card in exclusive mode admits none.
+    Their first turn is short, so that the first results come early. The second does all the rest.
     """
-    with ExitStack() as stack:
-        teams = []
-        with context.stopwatch.phase("starting workers"):
-            for worker in context.workers:
-                worker.start()
-                jobs = _gpu_jobs(worker, cases)
-                count = _helper_count(worker, len(jobs), limits.most_workers(worker.device, 2) // len(context.workers))
-                if count > 0:
-                    helpers = Helpers(count, worker.device, context.options, context.environment)
-                    stack.enter_context(closing(helpers))
-                    teams.append((helpers, chain(jobs, context.later_jobs.pop(worker, ()))))
-            # Opening a device can stall other processes' launches, so tuning waits until all have opened it.
-            for helpers, all_jobs in teams:
-                helpers.wait_until_open()
-                helpers.begin(all_jobs)
-        yield lambda upcoming: None
-        for helpers, _ in teams:
-            helpers.kill()
 
+    def __init__(self, context: RunContext) -> None:
+        self.context = context
+        self.waiting: dict[Helpers, Jobs] = {}
+        self.is_first_turn = True
 
-@contextmanager
-def _on_a_cpu(context: RunContext, cases: Sequence[Upcoming]) -> Iterator[Callable[[Upcoming], None]]:
-    """Let all cores compile in turns with the measuring, since the device has no core to spare while it is timed.
-
-    The first turn has one job for each helper, so that the first results come early. The second has all the others.
-    """
-    worker = context.workers[0]  # only OpenCL reaches a CPU
-    jobs = _cpu_jobs(worker, cases)
-    count = _helper_count(worker, len(jobs), limits.most_workers(worker.device))
-    if count < 2:
-        yield lambda upcoming: None
-        return
-    job_count = len(jobs)
-    turn_sizes = iter([count, job_count])
-
-    def compile_for(upcoming: Upcoming) -> None:
-        if upcoming.program not in jobs:
-            return
-        context.progress.working("compiling kernels", 0)
-        with context.stopwatch.phase("compiling ahead"):
-            helpers.begin([jobs.pop(program) for program in list(jobs)[: next(turn_sizes)]])
-            helpers.finish()
-        context.progress.working("compiling kernels", COMPILING_SHARE * (1 - len(jobs) / job_count))
-
-    worker.start()
-    with closing(Helpers(count, worker.device, context.options, context.environment)) as helpers:
-        with context.stopwatch.phase("starting workers"):
-            worker.warm()
+    def start(self, cases: Sequence[Upcoming]) -> None:
+        """Start the helpers, where at least two are worth it and fit. A card in exclusive mode admits none."""
+        context, kind = self.context, self.context.card.kind
+        for worker in context.workers:
+            worker.start()
+            jobs = _gpu_jobs(worker, cases) if kind == "gpu" else _cpu_jobs(worker, cases)
+            worth_starting = sum(map(len, jobs.values())) // JOBS_EACH[kind]
+            count = min(MOST_HELPERS[kind], worth_starting, limits.most_workers(worker.device) // len(context.workers))
+            if count >= 2:
+                self.waiting[Helpers(count, worker.device, context.options, context.environment)] = jobs
+        for helpers in self.waiting:
             helpers.wait_until_open()
-        yield compile_for
+
+    def compile_for(self, upcoming: Upcoming) -> None:
+        """Give the helpers a turn if they have yet to compile this case, and wait for its end."""
+        if not any(upcoming.program in jobs for jobs in self.waiting.values()):
+            return
+        self.context.progress.working("compiling kernels", 0)
+        with self.context.stopwatch.phase("compiling ahead"):
+            for helpers, jobs in self.waiting.items():
+                turn: list[Job] = []
+                while jobs and not (self.is_first_turn and len(turn) >= len(helpers.processes)):
+                    turn += jobs.pop(next(iter(jobs)))
+                helpers.begin(turn)
+            for helpers in self.waiting:
+                helpers.finish()
+            self.is_first_turn = False
+            if not any(self.waiting.values()):
+                self.close()
+                self.context.progress.working("compiling kernels", COMPILING_SHARE[self.context.card.kind])
+
+    def close(self) -> None:
+        """End the helpers. All are killed before any is waited for, so that they end at the same time."""
+        for helpers in self.waiting:
+            helpers.kill()
+        for helpers in self.waiting:
+            helpers.close()
+        self.waiting = {}
 
 
 @contextmanager
-def prebuilding(context: RunContext, cases: Sequence[Upcoming]) -> Iterator[Callable[[Upcoming], None]]:
-    """Have helpers compile these cases into the run's caches. Yield a function to call before each case, in order."""
-    way = _beside_a_gpu if context.card.kind == "gpu" else _on_a_cpu
-    with way(context, cases) as before_case:
-        yield before_case
+def prebuilding(context: RunContext, cases: Sequence[Upcoming]) -> Iterator[Prebuilder]:
+    """Yield what compiles these cases into the run's caches. Call its `compile_for` before each case, in order."""
+    with closing(Prebuilder(context)) as prebuilder:
+        with context.stopwatch.phase("starting workers"):
+            prebuilder.start(cases)
+        yield prebuilder

@@ -54,7 +54,6 @@ class CompilingWorker(Worker):
     """A worker that skips the self-test, and whose trials compile and take one second."""
 
     def _open_device(self, process):
-        process.receive(START_SECONDS)
         is_nvidias = self.device.chip in old_cards_nvidia.DRIVER_BY_CHIP
         opener = old_cards_nvidia.open_context if is_nvidias else device_context.open_context
         process.call(START_SECONDS, opener, self.device, self.options)

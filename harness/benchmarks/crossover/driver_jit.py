@@ -13,21 +13,12 @@ from harness.model.records import Measurement
 from harness.worker.device_context import DeviceContext
 
 
-def _from_ptx(context: DeviceContext, ref: Ref, calls: list[Call]) -> tuple[list[Call], list[str]]:
-    """Return the launches with each kernel loaded from the PTX that NVRTC made of it, and each one's PTX."""
+def measure_from_ptx(context: DeviceContext, rows: list[Measurement], ref: Ref, calls: list[Call]) -> list[Measurement]:
+    """Time and verify the launches as `measure` does, with each kernel loaded from the PTX that NVRTC made of it."""
     stages = context.with_sources(ref.benchmark, calls, ())
     listings = [context.compiled(source, call).ptx_text for source, call in stages]
-    return [replace(call, options=[FROM_PTX]) for call in calls], listings
-
-
-def measure_from_ptx(context: DeviceContext, rows: list[Measurement], ref: Ref, calls: list[Call]) -> list[Measurement]:
-    """Time and verify the launches as `measure` does, but from their PTX."""
-    return measure(context, rows, ref, *_from_ptx(context, ref, calls))
-
-
-def compile_from_ptx(context: DeviceContext, ref: Ref, calls: list[Call]) -> None:
-    """Have the driver compile the launches' PTX into the run's caches."""
-    context.resources(ref.benchmark, *_from_ptx(context, ref, calls))
+    ptx_calls = [replace(call, options=[FROM_PTX]) for call in calls]
+    return measure(context, rows, ref, ptx_calls, listings)
 
 
 def driver_jit_step(kernel_step: Step) -> Step:

@@ -1,14 +1,13 @@
 """The suite of kernel pairs: the built-in ones, and those in users' files."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from itertools import islice
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
 
-from harness.benchmarks.crossover.driver_jit import compile_from_ptx, driver_jit_step
+from harness.benchmarks.crossover.driver_jit import driver_jit_step
 from harness.benchmarks.kernels.builtin import APPS, BY_NAME_AND_VARIANT, FALLBACKS, INSTRUCTIONS, KERNELS, PEAK_KERNELS
 from harness.benchmarks.kernels.cases import cases_in_file, cases_of, ref_of, with_current_declaration
 from harness.benchmarks.kernels.measure import measure, measure_library
@@ -27,11 +26,10 @@ from harness.model.options import OWN_MATH, Options
 from harness.model.records import Case, Header, Measurement
 from harness.tuning.choose import Outcomes, settle
 from harness.tuning.known import known_configs
-from harness.tuning.prebuild import Upcoming, likely_launches, prebuilding
+from harness.tuning.prebuild import Prebuilder, Upcoming, prebuilding
 from harness.tuning.tuner import extra_seconds
 from harness.words import joined
 from harness.worker.parent.handle import Worker
-from harness.worker.parent.helpers import Job
 from harness.worker.parent.run_context import RunContext
 
 
@@ -122,10 +120,9 @@ def _kernel_step(worker: Worker, case: Case, outcome: Setting | Failure) -> Step
         if other.config != outcome.config:
             other_winners.append(Setting(other.config, benchmark.calls(worker.device.backend, case.size, other.config)))
     step = Step(worker, measure, [row], (ref, outcome.calls), extra_seconds(ref, case.size), also_kept=other_winners)
-    # Other processes may still be compiling on a GPU's host, which only the device's own timer does not mind.
-    step.at_once = worker.device.kind == "cpu" or (
-        worker.method == metrics.DEVICE_TIMER and not worker.device.exclusive
-    )
+    # On a GPU's host other processes may be importing meanwhile, which only the device's own timer does not mind.
+    by_gpu_timer = worker.method == metrics.DEVICE_TIMER and not worker.device.exclusive
+    step.at_once = worker.device.kind == "cpu" or by_gpu_timer
     return step
 
 
@@ -190,31 +187,21 @@ class Kernels(Suite):
         # A CPU's driver takes so long to compile the applications that latency and the FFT go before them.
         return card.kind == "gpu" or not ref_of(case).benchmark.about.group
 
-    def jobs_ahead(self, cases: Sequence[Case], worker: Worker, context: RunContext) -> Iterator[Job]:
-        """Yield the driver's compiling of each application's PTX, in the configuration that will probably win."""
-        for case in cases:
-            ref = ref_of(case)
-            if worker.backend == "cuda" and ref.benchmark.about.group == metrics.APPS:
-                for calls in islice(likely_launches(worker, Upcoming(ref, case), case.size), 1):
-                    yield Job(compile_from_ptx, (ref, calls))
-
     def steps(self, cases: Sequence[Case], context: RunContext) -> Iterator[Step]:
         if any(not case.settings for case in cases):
             for worker in context.workers:
                 worker.known = known_configs(context.run, context.card, worker.device)
         upcoming = [Upcoming(ref_of(case), case) for case in cases]
-        with prebuilding(context, upcoming) as before_case:
-            yield from self._tuned(upcoming, context, before_case)
+        with prebuilding(context, upcoming) as prebuilder:
+            yield from self._tuned(upcoming, context, prebuilder)
 
-    def _tuned(
-        self, cases: Sequence[Upcoming], context: RunContext, before_case: Callable[[Upcoming], None]
-    ) -> Iterator[Step]:
+    def _tuned(self, cases: Sequence[Upcoming], context: RunContext, prebuilder: Prebuilder) -> Iterator[Step]:
         """Tune and store each case, and yield its steps."""
         # Two sizes that a small device reduces to the same one are measured once.
         settled_sizes: dict[tuple[str, str], list[int]] = {}
         for number, upcoming in enumerate(cases):
             benchmark, asked = upcoming.ref.benchmark, upcoming.case
-            before_case(upcoming)
+            prebuilder.compile_for(upcoming)
             context.progress.working(f"tuning {benchmark.title}", number / len(cases))
             taken = settled_sizes.setdefault((asked.benchmark, asked.variant), [])
             case, outcomes = _settle_with_fallback(context, asked, taken)

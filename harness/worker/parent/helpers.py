@@ -1,7 +1,7 @@
 """Spare processes that compile into the run's caches. Each compiler takes a lock, so threads would not help."""
 
-import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections import deque
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -23,13 +23,6 @@ class Job(NamedTuple):
     args: tuple[Any, ...]
 
 
-def _wait_for(futures: list[Future[None]]) -> None:
-    while wait(futures, POLL_SECONDS).not_done:
-        pass
-    for future in futures:
-        future.result()
-
-
 class Helpers:
     """The spare processes of one API. Each takes the next job when it has done its last.
 
@@ -40,7 +33,6 @@ class Helpers:
         """Start the processes, and have them open the device."""
         self._timeout = options.timeout
         self._threads = ThreadPoolExecutor(count)
-        self._lock = threading.Lock()
         self._working: list[Future[None]] = []
         self.processes = [Process(device_environment(environment, info), options.timeout) for _ in range(count)]
         for process in self.processes:
@@ -54,19 +46,22 @@ class Helpers:
                 process.kill()
 
     def begin(self, jobs: Iterable[Job]) -> None:
-        """Let the helpers do these jobs in the background. A generator runs only as far as they get."""
-        remaining = iter(jobs)
+        """Let the helpers begin on these jobs."""
+        remaining = deque(jobs)
         self._working = [self._threads.submit(self._work, process, remaining) for process in self.processes]
 
     def finish(self) -> None:
         """Wait until the jobs are done."""
-        _wait_for(self._working)
+        while wait(self._working, POLL_SECONDS).not_done:
+            pass
+        for work in self._working:
+            work.result()
 
-    def _work(self, process: Process, jobs: Iterator[Job]) -> None:
+    def _work(self, process: Process, jobs: deque[Job]) -> None:
         while process.alive:
-            with self._lock:
-                job = next(jobs, None)
-            if job is None:
+            try:
+                job = jobs.popleft()
+            except IndexError:  # another thread may take the last job at any moment, so we cannot look first
                 return
             with suppress(Failure):
                 process.call(self._timeout, with_context, job.function, *job.args)

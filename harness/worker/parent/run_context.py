@@ -3,7 +3,7 @@
 import math
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -14,7 +14,6 @@ from harness.model.options import Options
 from harness.model.records import Measurement
 from harness.model.store import Run
 from harness.worker.parent.handle import Worker
-from harness.worker.parent.helpers import Job
 
 
 class Progress:
@@ -86,7 +85,6 @@ class RunContext:
     progress: Progress
     stopwatch: Stopwatch
     opened: dict[WorkerKey, Worker] = field(default_factory=dict)
-    later_jobs: dict[Worker, Iterable[Job]] = field(default_factory=dict)  # for helpers that have compiled the kernels
     search_until: float = math.inf  # by time.monotonic. After that, a kernel keeps the first configuration that works
 
     @property

@@ -9,7 +9,6 @@ import pytest
 
 from harness.benchmarks.kernels.cases import ref_of
 from harness.benchmarks.kernels.suite import Kernels
-from harness.conformance.suite import Driver
 from harness.machine import discover
 from harness.model.options import Options
 from harness.tuning import prebuild, trials
@@ -56,33 +55,19 @@ def kept_builds(context):
     return sum(len(path.name) == 64 for path in Path(context.environment[SCRATCH]).iterdir())
 
 
-def programs(context):
-    """Return how many programs are in PoCL's cache."""
-    return len(list(Path(context.environment[SCRATCH]).rglob("program.bc")))
-
-
-def test_beside_a_gpu_they_compile_the_kernels_and_then_the_tests_and_go(teams, run_context):
+@pytest.mark.parametrize("kind", ["gpu", "cpu"])
+def test_helpers_work_only_between_the_cases_and_go_when_they_are_done(teams, run_context, kind):
     card, others = run_context.card, set(psutil.Process().children())
-    card.kind = card.apis["opencl"].kind = "gpu"
-    [worker] = run_context.workers
-    run_context.later_jobs[worker] = Driver().jobs_ahead(Driver().cases("program 1", Options()), worker, run_context)
-    with prebuild.prebuilding(run_context, upcoming("memset", "copy")):
-        assert len(set(psutil.Process().children()) - others) == 3
-        teams[0].finish()
-        assert (kept_builds(run_context), programs(run_context)) == (2, 3)
-    assert worker.running and len(set(psutil.Process().children()) - others) == 1
-
-
-def test_on_a_cpu_they_work_only_between_the_cases(teams, run_context):
-    cases = upcoming("memset", "copy", "triad")
-    counts = []
-    with prebuild.prebuilding(run_context, cases) as before_case:
+    card.kind = card.apis["opencl"].kind = kind
+    cases, builds, processes = upcoming("memset", "copy", "triad"), [], []
+    with prebuild.prebuilding(run_context, cases) as prebuilder:
+        assert kept_builds(run_context) == 0
         for case in cases:
-            counts.append(kept_builds(run_context))
-            before_case(case)
-            assert all(job.done() for job in teams[0]._working)
-    assert [*counts, kept_builds(run_context)] == [0, 2, 2, 3]
-    assert not any(process.alive for process in teams[0].processes)
+            prebuilder.compile_for(case)
+            assert all(work.done() for work in teams[0]._working)
+            builds.append(kept_builds(run_context))
+            processes.append(len(set(psutil.Process().children()) - others))
+    assert builds == [2, 2, 3] and processes == [3, 3, 1]
 
 
 def test_a_helper_that_dies_leaves_the_jobs_to_the_others(run_context):

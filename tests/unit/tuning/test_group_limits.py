@@ -15,7 +15,7 @@ from harness.errors import Crashed, Failure, Hung, Unsupported, WrongResult
 from harness.model.options import Options
 from harness.model.records import Case, Trial
 from harness.tuning import search, trials
-from harness.tuning.prebuild import Upcoming
+from harness.tuning.prebuild import Prebuilder, Upcoming
 from harness.worker.parent.handle import Worker
 from harness.worker.parent.run_context import Progress, RunContext, Stopwatch
 
@@ -42,7 +42,7 @@ def tuned(name, limit=1024, failure=None, **options):
     context.opened["opencl", True, False] = Simulated(0, "opencl", info, context.options, {})
     suite = Kernels()
     cases = [Upcoming(ref_of(case), case) for case in suite.cases(name, Options(sizes=(2**16,)))]
-    return list(suite._tuned(cases, context, before_case=lambda upcoming: None)), run
+    return list(suite._tuned(cases, context, Prebuilder(context))), run
 
 
 def tried(run):
