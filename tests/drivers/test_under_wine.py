@@ -87,7 +87,7 @@ def test_check_measures_again_and_writes_its_files(cli, run):
 
 
 def test_explain(cli):
-    assert "OpenCL takes 1.62x as long" in cli("explain", ROOT / "results/example-h100.jsonl", "black_scholes")
+    assert "OpenCL takes 1.60x as long" in cli("explain", ROOT / "results/example-h100.jsonl", "black_scholes")
 
 
 def test_cmd_takes_a_suggested_command(cli):

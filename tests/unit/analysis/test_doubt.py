@@ -23,12 +23,14 @@ from harness.model.store import Run, read_run
 def test_no_result_of_a_real_default_run_passes_when_it_is_much_worse():
     run = read_run(ROOT / "results/example-h100.jsonl")
     worse = [
-        replace(r, samples=[2.5 * seconds for seconds in r.samples])
+        replace(r, samples=[(0.4 if r.unit == "at once" else 2.5) * sample for sample in r.samples])
         if isinstance(r, Measurement) and not r.about.yardstick
         else r
         for r in run.records
     ]
-    rows = [j for j in judge(run, Run(run.path, run.header, worse), Rules()).verdicts if not j.before.is_conformance]
+    verdicts = judge(run, Run(run.path, run.header, worse), Rules()).verdicts
+    # The size that `capacity` tries follows the free memory, so only its failure counts.
+    rows = [j for j in verdicts if not j.before.is_conformance and j.before.benchmark != "capacity"]
     assert len(rows) > 160 and [j.before.title for j in rows if j.outcome == "passed"] == []
 
 

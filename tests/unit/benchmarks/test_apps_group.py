@@ -13,6 +13,7 @@ from harness.analysis.gate.verdict import Rules
 from harness.analysis.results import results_of
 from harness.declare.scaffold import write_pair
 from harness.errors import InputError
+from harness.model.metrics import DRIVER_JIT
 from harness.model.options import Options
 from harness.model.records import Measurement
 from harness.model.store import Run, read_run
@@ -50,10 +51,12 @@ def test_a_users_kernel_keeps_a_name_that_a_built_in_took_later(tmp_path):
 
 def test_a_library_has_its_own_line_and_nothing_of_our_kernels():
     results = [result for result in results_of(read_run(EXAMPLE)) if result.about.group == "apps" and result.library]
-    assert {result.benchmark for result in results if result.ok} == {"gemm", "spmv", "histogram", "scan", "sort"}
+    with_library = {result.benchmark for result in results if result.ok and result.library != DRIVER_JIT}
+    assert with_library == {"gemm", "spmv", "histogram", "scan", "sort"}
     for result in results:
-        assert result.backend == "cuda" and math.isnan(result.peak)
-        assert not result.setup.config and not result.setup.source
+        assert result.backend == "cuda"
+        if result.library != DRIVER_JIT:  # which compiles our own kernels
+            assert math.isnan(result.peak) and not result.setup.config and not result.setup.source
     lines = invoke("show", EXAMPLE, "--all").splitlines()
     [place] = (number for number, line in enumerate(lines) if line.startswith("  by cuBLAS"))
     assert lines[place - 1].startswith("gemm")
@@ -63,7 +66,7 @@ def test_a_library_has_its_own_line_and_nothing_of_our_kernels():
 def test_check_and_compare_take_the_group():
     text = invoke("compare", EXAMPLE, "--benchmark", "apps")
     assert "sha256" in text and "vector_add" not in text
-    assert "all 30 results passed" in invoke("check", EXAMPLE, EXAMPLE, "--benchmark", "apps")
+    assert "all 42 results passed" in invoke("check", EXAMPLE, EXAMPLE, "--benchmark", "apps")
 
 
 def only_measuring(run, wanted, **options):

@@ -18,7 +18,9 @@ from harness.output.markdown import to_markdown
 from harness.report.findings import findings
 from harness.report.tables import all_tables, main_tables
 
-DIFFERENCE = re.compile(r"(CUDA|OpenCL) (?:is|takes) ([\d.]+)x as (?:fast|long) as (?:CUDA|OpenCL) \(")
+DIFFERENCE = re.compile(
+    r"(CUDA|OpenCL) (?:is|takes|runs) ([\d.]+)x as (?:fast|long|many at once) as (?:CUDA|OpenCL) \("
+)
 
 
 @pytest.mark.parametrize("name", ["example-h200", "example-h100"])
