@@ -6,6 +6,7 @@ from types import SimpleNamespace
 
 import psutil
 import pytest
+from msgspec.structs import replace
 
 from harness.benchmarks.kernels.cases import ref_of
 from harness.benchmarks.kernels.suite import Kernels
@@ -68,6 +69,19 @@ def test_helpers_work_only_between_the_cases_and_go_when_they_are_done(teams, ru
             builds.append(kept_builds(run_context))
             processes.append(len(set(psutil.Process().children()) - others))
     assert builds == [2, 2, 3] and processes == [3, 3, 1]
+
+
+def test_the_helpers_of_two_apis_take_their_turns_together(teams, run_context):
+    card, others = run_context.card, set(psutil.Process().children())
+    card.kind = card.apis["opencl"].kind = "gpu"
+    card.apis["cuda"] = replace(card.apis["opencl"], loader={"OF_ITS_OWN": "cache"})  # OpenCL stands in for CUDA
+    cases = upcoming("memset", "copy", "triad")
+    with prebuild.prebuilding(run_context, cases) as prebuilder:
+        assert len(teams) == 2
+        prebuilder.compile_for(cases[0])
+        assert [len(jobs) for jobs in prebuilder.waiting.values()] == [1, 1]
+        prebuilder.compile_for(cases[2])
+        assert len(set(psutil.Process().children()) - others) == 2 and kept_builds(run_context) >= 3
 
 
 def test_a_helper_that_dies_leaves_the_jobs_to_the_others(run_context):
