@@ -189,8 +189,8 @@ class Kernels(Suite):
 
     def steps(self, cases: Sequence[Case], context: RunContext) -> Iterator[Step]:
         if any(not case.settings for case in cases):
-            for worker in context.workers:
-                worker.known = known_configs(context.run, context.card, worker.device)
+            for worker in context.workers:  # on a CPU this is called twice, and the stored runs are slow to read
+                worker.known = worker.known or known_configs(context.run, context.card, worker.device)
         upcoming = [Upcoming(ref_of(case), case) for case in cases]
         with prebuilding(context, upcoming) as prebuilder:
             yield from self._tuned(upcoming, context, prebuilder)
