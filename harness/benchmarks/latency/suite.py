@@ -32,6 +32,8 @@ SLOW_LAUNCHES = 300  # after idle and on fresh buffers, over all rounds
 FEWEST_LAUNCHES = 60  # in a round
 FIRST_LAUNCHES = {"gpu": 3, "cpu": 1}  # in each round. On a CPU one is slow to compile, and long enough to be steady
 TRACED_ROUNDS = 3  # with CUPTI
+# NVIDIA's APIs differ by about 12%, and rounds on a shared host scatter by 5%. With fewer, that is too noisy to tell.
+WARM_ROUNDS_ON_GPU = 10
 EXTRA_SECONDS = 30  # that a step may take beyond --timeout
 
 # The methods of timing that only this suite has.
@@ -151,7 +153,10 @@ def _steps_on(worker: Worker, case: Case, context: RunContext) -> Iterator[Step]
             tracer = context.worker(info.backend, info, tracing=True)
             yield Step(tracer, function, rows, (source, count), EXTRA_SECONDS, most_rounds=TRACED_ROUNDS)
         else:
-            yield Step(worker, function, rows, (source, count), EXTRA_SECONDS, at_once=not info.exclusive)
+            step = Step(worker, function, rows, (source, count), EXTRA_SECONDS, at_once=not info.exclusive)
+            if info.kind == "gpu" and rows[0].variant == WARM and rows[0].metric != FIRST_LAUNCH:
+                step.wanted_rounds = WARM_ROUNDS_ON_GPU
+            yield step
     if why_no_gpu_clock:
         rows = blanks(WARM, GPU_CLOCK, [CALL_TO_START])
         yield Step(worker, measure.starts, rows, failure=Unsupported(why_no_gpu_clock))

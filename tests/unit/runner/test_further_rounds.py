@@ -144,3 +144,13 @@ def test_without_a_budget_only_what_a_check_needs_outlasts_the_usual_share(tmp_p
         task.seconds = 2
     take_further_rounds(taking, deadlines(started=time.monotonic() - 10, budget=None))
     assert rounds_taken(taking)["unsettled"] == 3 < rounds_taken(taking)["wide"]
+
+
+@pytest.mark.parametrize(("budget", "expected"), [(None, 10), (1000, 10), (1, 3)])
+def test_a_main_answer_gets_its_rounds_unless_the_users_budget_is_spent(tmp_path, budget, expected):
+    _, taking = scripted(tmp_path, lambda row: 1.0, ["main", "other"], noise="host")
+    taking.measure(3, lambda task: True)
+    taking.tasks[0].step.wanted_rounds = 10
+    taking.tasks[0].seconds = 100
+    take_further_rounds(taking, deadlines(started=time.monotonic() - 10, budget=budget))
+    assert rounds_taken(taking) == {"main": expected, "other": 3}
