@@ -170,9 +170,9 @@ class Bench:
         for metric, other in (("copies_at_once", download), ("copy_beside_kernel", kernel)):
             yield metric, (up + seconds(api, other, [second], 7)) / seconds(api, other + upload, [first, second], 7)
 
-    def hand_over(self):
+    def hand_over(self, queues):
         """Return the microseconds of a link in a chain, from the end of a long kernel that the chain waits behind."""
-        api, queues = self.api, self.queues[:2]
+        api = self.api
         blocker = api.launcher(queues[1], self.buffers[1], int(0.02 * self.steps_per_second))
         links = [(queue, api.launcher(queue, self.buffers[0], 1)) for queue in queues] * (HAND_OVERS // 2)
         times = []
@@ -200,7 +200,7 @@ def plain_results(backend, device_name):
     """Yield the metric, the variant and the value of each result. PyOpenCL has no command buffers."""
     api = {"cuda": Cuda, "opencl": OpenCL}[backend](device_name)
     bench = Bench(api)
-    yield "event_hand_over", "", bench.hand_over()
+    first_pair = bench.hand_over(bench.queues)
     if backend == "cuda":
         yield "graph_launch", "", bench.graph_launch()
     for metric, value in bench.overlaps():
@@ -216,6 +216,11 @@ def plain_results(backend, device_name):
     if backend == "opencl":
         queue = api.queue(api.cl.command_queue_properties.OUT_OF_ORDER_EXEC_MODE_ENABLE)
         yield "kernels_at_once", "one out-of-order queue", bench.at_once([queue] * 16, 1)
+
+    # Two queues that share a hardware queue hand over sooner, so one pair is too few.
+    pairs = [first_pair, *(bench.hand_over(bench.queues[first : first + 2]) for first in range(2, 14, 2))]
+    print(f"{backend} hand-over on {len(pairs)} pairs of queues:", *(f"{time:.2f}" for time in pairs))
+    yield "event_hand_over", "", statistics.median(pairs)
 
 
 def main(run):
