@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from harness.analysis.gate.accept_file import LOST, SMALLER, Harm
 from harness.analysis.gate.verdict import CAPABILITY, Checked, Verdict
+from harness.backends.language import has_sub_groups
 from harness.model.apis import api_name
 from harness.model.device import Card, DeviceInfo
 from harness.model.records import Case
@@ -23,7 +24,6 @@ KHRONOS = "cl_khr_"
 DEPRECATED = ("cl_khr_spir", "cl_khr_select_fprounding_mode")
 PREVIEW = re.compile(r"cl_khr_command_buffer\w*|\w*_(preview|provisional|experimental|beta)(_\w*)?")
 RELIED_ON = ("cl_ext_float_atomics",)  # although they are not Khronos's own
-SUB_GROUPS = {"cl_khr_subgroups", "cl_intel_subgroups"}
 
 
 class Change(NamedTuple):
@@ -81,8 +81,8 @@ def changes(old: DeviceInfo, new: DeviceInfo) -> Iterator[Change]:
             before[extension] = extension in old.extensions
             now[extension] = extension in new.extensions
         if "cl_khr_subgroups" not in old.extensions:  # whose loss speaks for itself
-            before["sub-groups"] = not SUB_GROUPS.isdisjoint(old.extensions)
-            now["sub-groups"] = not SUB_GROUPS.isdisjoint(new.extensions)
+            before["sub-groups"] = has_sub_groups(old.extensions, old.capabilities.get("API version", 0))
+            now["sub-groups"] = has_sub_groups(new.extensions, new.capabilities.get("API version", 0))
     for name, had in before.items():
         has = now.get(name, had)
         if has != had:
