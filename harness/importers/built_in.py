@@ -88,6 +88,12 @@ def _about_offload(variant: str, metric: str) -> About:
     return ABOUT
 
 
+def _about_queues(variant: str, metric: str) -> About:
+    from harness.benchmarks.queues.suite import blank
+
+    return blank("gpu", metric, variant).about
+
+
 def _about_fft(variant: str, metric: str) -> About:
     from harness.benchmarks.fft.suite import blanks
     from harness.benchmarks.fft.transforms import parse_variant
@@ -108,5 +114,6 @@ _ABOUT_BY_SUITE = {
     "transfer": _about_transfer,
     "latency": _about_latency,
     "offload": _about_offload,
+    "queues": _about_queues,
     "fft": _about_fft,
 }

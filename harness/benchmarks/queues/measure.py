@@ -70,7 +70,8 @@ def out_of_order(context: DeviceContext, rows: list[Measurement], source: str) -
     jobs = [pool.new_job(queue) for _ in range(OUT_OF_ORDER_KERNELS)]
     seconds_of([job.launch for job in jobs], [queue])
     lone = pool.lone_launch(QUEUE_SECONDS[context.info.kind] / 2)
-    return [replace(row, samples=_samples(lambda: _kernels_at_once(jobs, 1, lone), CURVE_BUDGET))]
+    # A single sample would not do: on a CPU, the first can find the driver's threads asleep and take twice as long.
+    return [replace(row, samples=_samples(lambda: _kernels_at_once(jobs, 1, lone), SHORT_BUDGET))]
 
 
 class _Copies:

@@ -34,6 +34,8 @@ CURVES = {1: "kernels at once, with one on each queue", 2: "kernels at once, wit
 OUT_OF_ORDER = "one out-of-order queue"
 EVENT_ORDER = "event order"  # the name of the conformance test
 DETAIL_ROUNDS = 3
+# The results that are the time for each of so many launches.
+LAUNCHES_OF_DELAY = {EVENT_HAND_OVER: measure.HAND_OVERS, GRAPH_LAUNCH: measure.RECORDED_LAUNCHES}
 
 
 def _variant(queues: int, each: int) -> str:
@@ -43,8 +45,9 @@ def _variant(queues: int, each: int) -> str:
 POINTS = {_variant(queues, each): (queues, each) for each in CURVES for queues in QUEUE_COUNTS}
 
 
-def blank(kind: str, metric: str, variant: str = "", curve: str = "") -> Measurement:
+def blank(kind: str, metric: str, variant: str = "") -> Measurement:
     """Return an empty row for a kind of device. On a CPU, what runs at once depends on which cores are free."""
+    curve = CURVES[POINTS[variant][1]] if variant in POINTS else ""
     about = About(
         noise="host" if kind == "gpu" else "unsteady",
         headline=not variant,
@@ -52,21 +55,18 @@ def blank(kind: str, metric: str, variant: str = "", curve: str = "") -> Measure
         curve=curve,
         x_unit="queues" if curve else "",
     )
-    return Measurement(benchmark=QUEUES, variant=variant, metric=metric, method=HOST_CLOCK, unit=AT_ONCE, about=about)
-
-
-def delay_blank(kind: str, metric: str, launches: int) -> Measurement:
-    """Return an empty row for the time of each of so many launches."""
-    row = blank(kind, metric)
-    return replace(row, unit="us", work=launches, about=replace(row.about, view="delays", headline=False))
+    row = Measurement(benchmark=QUEUES, variant=variant, metric=metric, method=HOST_CLOCK, unit=AT_ONCE, about=about)
+    if metric not in LAUNCHES_OF_DELAY:
+        return row
+    about = replace(about, view="delays", headline=False)
+    return replace(row, unit="us", work=LAUNCHES_OF_DELAY[metric], about=about)
 
 
 def _main_steps(worker: Worker, source: str) -> Iterator[Step]:
     """Yield the steps that need only two queues first. Among 64, those two might come to share a hardware queue."""
     kind = worker.device.kind
-    yield Step(worker, measure.hand_over, [delay_blank(kind, EVENT_HAND_OVER, measure.HAND_OVERS)], (source,))
-    rows = [delay_blank(kind, GRAPH_LAUNCH, measure.RECORDED_LAUNCHES)]
-    yield Step(worker, measure.recorded_launches, rows, (source,))
+    yield Step(worker, measure.hand_over, [blank(kind, EVENT_HAND_OVER)], (source,))
+    yield Step(worker, measure.recorded_launches, [blank(kind, GRAPH_LAUNCH)], (source,))
     yield Step(worker, measure.overlaps, [blank(kind, COPIES_AT_ONCE), blank(kind, COPY_BESIDE_KERNEL)], (source,))
 
     yield Step(worker, measure.on_queues, [blank(kind, KERNELS_AT_ONCE)], (source, MOST_QUEUES, 1))
@@ -79,7 +79,7 @@ def _main_steps(worker: Worker, source: str) -> Iterator[Step]:
 
 def _point_step(worker: Worker, source: str, variant: str) -> Step:
     queues, each = POINTS[variant]
-    rows = [blank(worker.device.kind, KERNELS_AT_ONCE, variant, CURVES[each])]
+    rows = [blank(worker.device.kind, KERNELS_AT_ONCE, variant)]
     return Step(worker, measure.on_queues, rows, (source, queues, each), most_rounds=DETAIL_ROUNDS)
 
 

@@ -61,10 +61,10 @@ def run(tmp_path):
         values = [
             (suite.blank("gpu", KERNELS_AT_ONCE), width),
             (suite.blank("gpu", COPIES_AT_ONCE), 1.8),
-            (suite.delay_blank("gpu", EVENT_HAND_OVER, 100), 100 * 5e-6),
+            (suite.blank("gpu", EVENT_HAND_OVER), 100 * 5e-6),
         ]
-        for variant, (queues, each) in suite.POINTS.items():
-            values.append((suite.blank("gpu", KERNELS_AT_ONCE, variant, suite.CURVES[each]), min(queues, width)))
+        for variant, (queues, _) in suite.POINTS.items():
+            values.append((suite.blank("gpu", KERNELS_AT_ONCE, variant), min(queues, width)))
         for number in range(3):
             for row, value in values:
                 stored.append(replace(row, backend=api, round=number, samples=[value * (1 + number / 1000)]))

@@ -11,7 +11,7 @@ from synthetic import write_run
 
 from harness.analysis.results import results_of
 from harness.importers.built_in import about_of, peak_measured_by
-from harness.model.metrics import DRIVER, QUEUES, About
+from harness.model.metrics import DRIVER, About
 from harness.model.store import read_run
 from harness.output.csv import write_csv
 from harness.report.frames import frame
@@ -19,7 +19,7 @@ from harness.report.frames import frame
 
 def test_a_name_gives_what_a_real_run_stores_but_for_the_revision():
     stored = results_of(read_run(ROOT / "results/example-h100.jsonl"))
-    ours = [result for result in stored if result.about.group not in (DRIVER, QUEUES) and result.backend != "cpu"]
+    ours = [result for result in stored if result.about.group != DRIVER and result.backend != "cpu"]
     assert len({result.benchmark for result in ours}) > 25
     for result in ours:
         if result.library and result.is_kernel:
