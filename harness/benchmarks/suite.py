@@ -40,7 +40,6 @@ class Step:
     failure: Failure | None = None  # if it is known beforehand. The function is then not called
     # Metrics that mean something only with empty compile caches, and are dropped from any other round.
     cold_metrics: Sequence[str] = ()
-    least_rounds: int = 3  # before it may stop early
     wanted_rounds: int = 0  # of a main answer. Only the user's budget keeps it from getting them
     also_kept: Sequence[Setting] = ()  # other configurations whose code the run keeps, beside that of the one measured
     at_once: bool = False  # its first round is taken as soon as it is yielded, while the other APIs have the card open

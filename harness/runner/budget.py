@@ -5,31 +5,43 @@ import time
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from harness.analysis.results import rounds_of
+from harness.analysis.summary.api_rows import api_rows
+from harness.analysis.summary.device import topic_of
+from harness.grouping import grouped
 from harness.model.options import ROUNDS
+from harness.model.result import Result
+from harness.model.store import Run
 from harness.runner.rounds import MOST_ROUNDS, Rounds, Task
 
-FEWEST_ROUNDS = 3  # which every result gets, whatever the budget
 SEARCH_SHARE = 0.4  # of the user's budget. After that, kernels are not tuned any more
-# Without a budget, further rounds may take this share of the time so far. Those that a check needs may take
-# SECONDS_FOR_CHECKS if that is more.
-USUAL_SHARE, SECONDS_FOR_CHECKS = 0.1, 12
+# Without a budget, the open verdicts may take this share of the time so far, or so many seconds if that is more.
+USUAL_SHARE, SECONDS_FOR_OPEN_VERDICTS = 0.1, 12
 
 
 class Deadlines(NamedTuple):
-    """When further rounds must end, by time.monotonic."""
+    """When each kind of further round must end, by time.monotonic."""
 
-    for_checks: float  # those of results that are too wide to be a baseline
-    for_others: float = math.inf  # the others end by then too, and leave the last part of the time to those
-    for_main_answers: float = math.inf  # those of steps that have not had their wanted rounds
+    for_main_answers: float  # steps that have not had their wanted rounds
+    for_open_verdicts: float  # results that are too wide to be a baseline, or to compare the APIs
+    for_others: float  # results whose intervals could only become narrower
 
 
 def deadlines(started: float, budget: float | None) -> Deadlines:
     """Return the deadlines of a run that has just had its fewest rounds."""
     if budget is not None:
-        return Deadlines(for_checks=started + budget, for_main_answers=started + budget)
+        return Deadlines(started + budget, started + budget, started + budget)
     now = time.monotonic()
-    usual = USUAL_SHARE * (now - started)
-    return Deadlines(for_checks=now + max(usual, SECONDS_FOR_CHECKS), for_others=now + usual)
+    seconds = max(USUAL_SHARE * (now - started), SECONDS_FOR_OPEN_VERDICTS)
+    return Deadlines(for_main_answers=math.inf, for_open_verdicts=now + seconds, for_others=-math.inf)
+
+
+def _lacks_wanted_rounds(task: Task) -> bool:
+    return not task.failed and bool(task.taken) and task.last_round + 1 < task.step.wanted_rounds
+
+
+def _can_gain(task: Task, rounds_so_far: int) -> bool:
+    return bool(task.taken) and not task.failed and rounds_so_far < task.step.most_rounds and not task.is_hopeless
 
 
 def _serves_a_check(task: Task) -> bool:
@@ -37,14 +49,14 @@ def _serves_a_check(task: Task) -> bool:
     return task.too_wide and task.step.worker.backend != "cpu"
 
 
-def _lacks_wanted_rounds(task: Task) -> bool:
-    return not task.failed and bool(task.taken) and task.last_round + 1 < task.step.wanted_rounds
-
-
-def _is_open(task: Task, rounds_so_far: int) -> bool:
-    if task.failed or not task.taken or rounds_so_far >= task.step.most_rounds or task.is_hopeless:
-        return False
-    return _serves_a_check(task) or (not task.settled and rounds_so_far < ROUNDS)
+def _unclear_between_apis(run: Run) -> list[Result]:
+    """Return the results by which the summary compares the APIs, and which are too noisy to tell."""
+    unclear: list[Result] = []
+    for of_card in grouped(filter(topic_of, rounds_of(run)), lambda result: result.provenance.card).values():
+        for row in api_rows(of_card):
+            if row.agreement == "noisy":
+                unclear += row.results.values()
+    return unclear
 
 
 def _affordable(tasks: Iterable[Task], rounds: Rounds, seconds: float) -> list[Task]:
@@ -61,22 +73,27 @@ def _affordable(tasks: Iterable[Task], rounds: Rounds, seconds: float) -> list[T
     return chosen
 
 
-def take_further_rounds(rounds: Rounds, until: Deadlines) -> None:
-    """Take rounds of the open results until the deadlines.
+def _next_round(rounds: Rounds, until: Deadlines, kept_for_open_verdicts: float) -> list[Task]:
+    """Return the tasks of the next round: the main answers, the open verdicts, and then the others."""
+    tasks = sorted((task for task in rounds.tasks if _can_gain(task, rounds.done)), key=lambda task: task.seconds)
+    unclear, others = [], []
+    if rounds.done < ROUNDS:
+        unclear = _unclear_between_apis(rounds.run)
+        others = [task for task in tasks if not task.settled]
+    open_verdicts = [task for task in tasks if _serves_a_check(task) or task.measures_any(unclear)]
 
-    The main answers go first, then those that a check needs, and then the cheapest.
-    """
-    kept_for_checks = min(SECONDS_FOR_CHECKS, (until.for_checks - time.monotonic()) / 2)
-    while rounds.done < MOST_ROUNDS:
-        open_tasks = sorted((task for task in rounds.tasks if _is_open(task, rounds.done)), key=lambda t: t.seconds)
-        for_checks = list(filter(_serves_a_check, open_tasks))
-        now = time.monotonic()
-        others_end = min(until.for_others, until.for_checks - (kept_for_checks if for_checks else 0))
-        chosen = _affordable(filter(_lacks_wanted_rounds, rounds.tasks), rounds, until.for_main_answers - now)
-        for candidates, end in ((for_checks, until.for_checks), (open_tasks, others_end)):
-            # What is chosen already takes its part of the time.
-            fitting = _affordable(dict.fromkeys([*chosen, *candidates]), rounds, end - now)
-            chosen += [task for task in fitting if task not in chosen]
-        if not chosen:
-            return
+    now = time.monotonic()
+    chosen = _affordable(filter(_lacks_wanted_rounds, rounds.tasks), rounds, until.for_main_answers - now)
+    others_end = until.for_others - (kept_for_open_verdicts if open_verdicts else 0)
+    for candidates, end in ((open_verdicts, until.for_open_verdicts), (others, others_end)):
+        # What is chosen already takes its part of the time.
+        fitting = _affordable(dict.fromkeys([*chosen, *candidates]), rounds, end - now)
+        chosen += [task for task in fitting if task not in chosen]
+    return chosen
+
+
+def take_further_rounds(rounds: Rounds, until: Deadlines) -> None:
+    """Take further rounds until the deadlines, or until no result needs one. Of each kind, the cheapest go first."""
+    kept_for_open_verdicts = min(SECONDS_FOR_OPEN_VERDICTS, (until.for_open_verdicts - time.monotonic()) / 2)
+    while rounds.done < MOST_ROUNDS and (chosen := _next_round(rounds, until, kept_for_open_verdicts)):
         rounds.measure(1, chosen.__contains__)

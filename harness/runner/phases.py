@@ -26,9 +26,9 @@ class Cost(NamedTuple):
 
 COSTS = {
     "gpu": {
-        "kernels": Cost(0.05, 0.33),
+        "kernels": Cost(0.05, 0.42),
         "latency": Cost(0.6, 0.5),
-        "fft": Cost(0.25, 0.9),
+        "fft": Cost(0.35, 1.35),
         "driver": Cost(0.2, 0, 1.8),
     },
     "cpu": {"kernels": Cost(0.19, 1.5), "latency": Cost(1.3, 1.4), "fft": Cost(0.45, 1.6), "driver": Cost(0.6, 0, 5)},

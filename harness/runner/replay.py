@@ -24,7 +24,7 @@ from harness.model.apis import api_name
 from harness.model.device import Card
 from harness.model.options import ROUNDS, Options
 from harness.model.records import Case, Measurement, Trial, host_name
-from harness.model.result import Quantity, Result
+from harness.model.result import Result
 from harness.model.store import Run
 from harness.model.units import in_unit
 from harness.runner.options import make_options
@@ -238,7 +238,7 @@ def settle(rounds: Rounds, verdicts_in: Callable[[Run], Sequence[Verdict]], budg
         for task in rounds.tasks:
             cold_metrics.update(task.step.cold_metrics)
         needs_cold_caches = any(result.key.metric in cold_metrics for result in undecided)
-        rounds.measure_again(partial(_measures_any, results=undecided), cold=needs_cold_caches)
+        rounds.measure_again(partial(Task.measures_any, results=undecided), cold=needs_cold_caches)
 
 
 def worth_more_rounds(old: Result, new: Result) -> bool:
@@ -253,17 +253,6 @@ def worth_more_rounds(old: Result, new: Result) -> bool:
         return False
     has_had_many_rounds = new.stats.rounds >= 2 * ROUNDS
     return not (has_had_many_rounds and limited_by_baseline(old, new))
-
-
-def _measures_any(task: Task, results: Sequence[Result]) -> bool:
-    """Return whether the task gives one of these results."""
-    worker = task.step.worker
-    measured = {(Quantity(row.benchmark, row.variant, row.metric, row.library), row.size) for row in task.step.rows}
-    for result in results:
-        same_device = result.provenance.card == worker.card and result.backend == worker.backend
-        if same_device and (result.quantity, result.size) in measured:
-            return True
-    return False
 
 
 def _cases_to_retune(check: Check, run: Run) -> list[Case]:

@@ -3,7 +3,7 @@
 import sys
 import time
 from collections import defaultdict
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Iterable
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from itertools import product
@@ -16,6 +16,7 @@ from harness.benchmarks.suite import Step
 from harness.errors import Failure
 from harness.model.apis import api_name
 from harness.model.records import Code, Measurement
+from harness.model.result import Quantity, Result
 from harness.model.store import Run
 from harness.worker.cores import usable_cores
 from harness.worker.evidence import kept
@@ -23,6 +24,7 @@ from harness.worker.parent.handle import Worker
 from harness.worker.parent.process import Process
 from harness.worker.parent.run_context import Progress, Stopwatch
 
+FEWEST_ROUNDS = 3  # which every result gets, whatever the budget
 MOST_ROUNDS = 20  # for a result whose interval stays wide
 CORES_FOR_STARTING_EARLY = 8  # with fewer, a worker that imports its libraries would disturb the one that measures
 LONGEST_REASON = 4000  # characters
@@ -43,7 +45,7 @@ class Task:
     def settled(self) -> bool:
         """Whether its rounds agree so well that another could not change a verdict."""
         round_count = max((len(rounds) for rounds in self.taken.values()), default=0)
-        if round_count < self.step.least_rounds:
+        if round_count < FEWEST_ROUNDS:
             return False
         return all(settled(rounds) for rounds in self.taken.values())
 
@@ -60,6 +62,16 @@ class Task:
         on_gpu = _is_on_gpu(self.step.worker)
         wide = [rounds for rounds in self.taken.values() if too_wide(rounds, on_gpu)]
         return bool(wide) and all(never_narrow(rounds, on_gpu, MOST_ROUNDS) for rounds in wide)
+
+    def measures_any(self, results: Iterable[Result]) -> bool:
+        """Return whether it gives one of these results."""
+        worker, rows = self.step.worker, self.step.rows
+        measured = {(Quantity(row.benchmark, row.variant, row.metric, row.library), row.size) for row in rows}
+        for result in results:
+            same_device = result.provenance.card == worker.card and result.backend == worker.backend
+            if same_device and (result.quantity, result.size) in measured:
+                return True
+        return False
 
 
 Wanted = Callable[[Task], bool]

@@ -25,9 +25,9 @@ from harness.model.records import FORMAT, Case, ConformanceRecord, End, Header, 
 from harness.model.store import Run, create_run, new_id
 from harness.output.csv import write_csv, write_results
 from harness.runner import phases
-from harness.runner.budget import FEWEST_ROUNDS, SEARCH_SHARE, deadlines, take_further_rounds
+from harness.runner.budget import SEARCH_SHARE, deadlines, take_further_rounds
 from harness.runner.plan import Plan, check_fit, make_plan
-from harness.runner.rounds import Rounds, Task
+from harness.runner.rounds import FEWEST_ROUNDS, Rounds, Task
 from harness.runner.trust import remember
 from harness.worker.parent.process import fresh_caches
 from harness.worker.parent.run_context import Progress, RunContext, Stopwatch
@@ -117,7 +117,7 @@ class Session:
         schedule.begin(phases.LATER_ROUNDS)
         rounds.measure(planned_rounds - 1, lambda task: bool(options.rounds) or not task.settled)
         until = deadlines(self.started, budget)
-        if spends_budget and time.monotonic() < until.for_checks:
+        if spends_budget and time.monotonic() < until.for_open_verdicts:
             schedule.begin(phases.FURTHER_ROUNDS)
             take_further_rounds(rounds, until)
 

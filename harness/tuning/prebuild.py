@@ -25,7 +25,7 @@ from harness.worker.parent.run_context import RunContext
 MOST_HELPERS = {"gpu": 5, "cpu": 8}  # for each API
 JOBS_EACH = {"gpu": 8, "cpu": 2}  # the fewest that are worth starting a helper for
 LIKELY_BUILDS = 12  # of a program on a GPU, unless the search is exhaustive
-COMPILING_SHARE = {"gpu": 0.15, "cpu": 0.7}  # of the time of tuning, for the time left
+COMPILING_SHARE = {"gpu": 0.45, "cpu": 0.7}  # of the time of tuning, for the time left
 
 Jobs = dict[str, list[Job]]  # by program, in the order in which they are needed
 

@@ -28,7 +28,7 @@ from harness.model.metrics import (
     RESIDENT_CALL,
     About,
 )
-from harness.model.options import ROUNDS, Options
+from harness.model.options import Options
 from harness.model.records import Case, Measurement, Trial
 from harness.worker.parent.handle import Worker
 from harness.worker.parent.run_context import RunContext
@@ -247,8 +247,6 @@ def _cpu_step(case: Case, library: str, thread_counts: Config, context: RunConte
     )
     if library == SCIPY_ON_ONE_CORE:  # it is slow, and seldom the CPU's fastest
         step.most_rounds = 3
-    else:  # with fewer rounds, the sizes near the break-even stay too noisy to tell
-        step.least_rounds = ROUNDS
     return step
 
 

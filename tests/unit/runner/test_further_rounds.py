@@ -16,7 +16,7 @@ from harness.model.metrics import HOST_CLOCK, About
 from harness.model.options import Options
 from harness.model.records import Measurement
 from harness.runner import replay
-from harness.runner.budget import Deadlines, deadlines, take_further_rounds
+from harness.runner.budget import deadlines, take_further_rounds
 from harness.runner.rounds import Rounds, Task
 from harness.worker.parent.handle import Worker
 from harness.worker.parent.run_context import Progress, Stopwatch
@@ -91,7 +91,7 @@ def test_a_run_goes_on_with_a_wide_interval_so_that_half_the_speed_is_found(tmp_
         _, taking = scripted(tmp_path, script, ["noisy", "quiet"], noise="host")
         taking.measure(5, lambda task: not task.settled)
         if narrow:
-            take_further_rounds(taking, Deadlines(math.inf))
+            take_further_rounds(taking, deadlines(0, math.inf))
         return taking.run
 
     for narrow, outcome in ((False, "inconclusive"), (True, "regressed")):
@@ -113,9 +113,9 @@ def test_the_budget_goes_to_what_more_rounds_can_settle(tmp_path):
     _, taking = scripted(tmp_path, script, times, noise="host")
     taking.measure(3, lambda task: True)
     taking.tasks[-1].seconds = 2000
-    take_further_rounds(taking, Deadlines(time.monotonic() - 1))
+    take_further_rounds(taking, deadlines(time.monotonic(), -1))
     assert set(rounds_taken(taking).values()) == {3}
-    take_further_rounds(taking, Deadlines(time.monotonic() + 1000))
+    take_further_rounds(taking, deadlines(time.monotonic(), 1000))
     assert rounds_taken(taking) == {"quiet": 3, "one stall": 10, "hopeless": 3, "dear": 3}
 
 
@@ -132,18 +132,36 @@ def test_the_end_of_the_time_is_kept_for_what_a_check_needs(tmp_path):
     _, taking = scripted(tmp_path, lambda row: times[row.benchmark][row.round % 3], times, noise="host")
     taking.measure(3, lambda task: True)
     taking.tasks[1].seconds = 995
-    take_further_rounds(taking, Deadlines(time.monotonic() + 1000))
+    take_further_rounds(taking, deadlines(time.monotonic(), 1000))
     assert rounds_taken(taking)["unsettled"] == 3 < rounds_taken(taking)["wide"]
 
 
-def test_without_a_budget_only_what_a_check_needs_outlasts_the_usual_share(tmp_path):
+def test_only_a_users_budget_is_spent_on_what_decides_no_verdict(tmp_path):
     times = {"wide": [1, 1.3, 0.8], "unsettled": [1, 1.02, 0.98]}
     _, taking = scripted(tmp_path, lambda row: times[row.benchmark][row.round % 3], times, noise="host")
     taking.measure(3, lambda task: True)
-    for task in taking.tasks:
-        task.seconds = 2
     take_further_rounds(taking, deadlines(started=time.monotonic() - 10, budget=None))
     assert rounds_taken(taking)["unsettled"] == 3 < rounds_taken(taking)["wide"]
+
+    _, taking = scripted(tmp_path, lambda row: times["unsettled"][row.round % 3], ["unsettled"], noise="host")
+    taking.measure(3, lambda task: True)
+    take_further_rounds(taking, deadlines(started=time.monotonic(), budget=1000))
+    assert rounds_taken(taking)["unsettled"] > 3
+
+
+def test_an_unclear_comparison_of_the_apis_gets_rounds_and_a_clear_one_does_not(tmp_path):
+    gaps = {"clear": 2, "unclear": 1.1}
+
+    def script(row):
+        return [1, 1.02, 0.98][row.round % 3] * (gaps[row.benchmark] if row.backend == "opencl" else 1)
+
+    _, taking = scripted(tmp_path, script, gaps, noise="host", metrics=["time"])
+    opencl, others = scripted(tmp_path, script, gaps, noise="host", metrics=["time"])
+    opencl.backend = "opencl"
+    taking.tasks += others.tasks
+    taking.measure(3, lambda task: True)
+    take_further_rounds(taking, deadlines(started=time.monotonic(), budget=None))
+    assert [len(task.taken["time"]) > 3 for task in taking.tasks] == [False, True, False, True]
 
 
 @pytest.mark.parametrize(("budget", "expected"), [(None, 10), (1000, 10), (1, 3)])
