@@ -195,6 +195,7 @@ class Cuda:
     def __init__(self, info: DeviceInfo) -> None:
         self.device = cupy.cuda.Device(info.locator[0])
         self.device.use()
+        # Libraries work on this stream too. After cupy.fft on the default one, every launch takes 0.2 us longer.
         self.stream = cupy.cuda.Stream(non_blocking=True)
         self.stream.use()
         self.events: list[Any] = []
@@ -351,20 +352,6 @@ class Cuda:
 
     def profile(self, on: bool) -> None:
         """Do nothing, since CUDA's events cost nothing until they are recorded."""
-
-    @contextmanager
-    def default_queue(self) -> Iterator[None]:
-        usual_stream = self.stream
-        self._switch_to(cupy.cuda.Stream.null)
-        try:
-            yield
-        finally:
-            self._switch_to(usual_stream)
-
-    def _switch_to(self, stream: Any) -> None:
-        self.finish()
-        self.stream = stream
-        stream.use()
 
     def new_queue(self, out_of_order: bool = False) -> CudaQueue:
         if out_of_order:

@@ -7,7 +7,7 @@ import re
 import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any
 
@@ -352,9 +352,6 @@ class OpenCL:
         self.finish()
         self.queue = self.profiled if on else self.plain
         self.queue_handle.value = self.queue.int_ptr
-
-    def default_queue(self) -> AbstractContextManager[None]:
-        return nullcontext()
 
     def new_queue(self, out_of_order: bool = False) -> OpenCLQueue:
         return OpenCLQueue(self.context, self.device, out_of_order)

@@ -194,9 +194,6 @@ class Device(Protocol):
     def profile(self, on: bool) -> None:
         """Turn profiling on or off. `time` and `stamps` need it, but it slows launches as the host sees them."""
 
-    def default_queue(self) -> AbstractContextManager[None]:
-        """Work on the queue that a library's callers get if they name none, where the API has one."""
-
     def new_queue(self, out_of_order: bool = False) -> Queue:
         """Return a further queue, without profiling. Raises Unsupported if the driver cannot make it."""
 

@@ -1,6 +1,5 @@
 """The worker's part of `fft`: timing one implementation's planning, its calls, and its calls with copies."""
 
-from contextlib import ExitStack
 from functools import lru_cache
 from statistics import median
 
@@ -123,10 +122,9 @@ def on_device(
     blanks = {row.metric: row for row in rows}
     library = rows[0].library
     seed = reference.seed_from(context.rng())
-    with context.timer.unprofiled(), ExitStack() as stack:
+    with context.timer.unprofiled():
         if library:
             implementation = device_library(context, transform, library, seed)
-            stack.enter_context(context.device.default_queue())
         else:
             implementation = our_kernels(context, transform, ref, choices)
         resident = _by_host_clock(context, blanks[RESIDENT_CALL], implementation, transform, seed)
