@@ -3,7 +3,7 @@
     gpu-harness run queues --out runs/queues
     python tests/bench/plain_queues.py runs/queues
 
-It shares no code with the package. It has another kernel, longer launches and copies, and the bindings' calls.
+It shares no code with the package. It has another kernel, longer launches, and the bindings' calls.
 It takes the run's first card, which should be an idle GPU. It exits with 1 if a result differs by more than 10%.
 """
 
@@ -13,12 +13,13 @@ import statistics
 import sys
 import time
 from functools import partial
+from itertools import combinations
 from pathlib import Path
 
 import numpy as np
 
 KERNEL_SECONDS = 0.005
-COPY_BYTES = 128 * 2**20
+COPY_BYTES, LARGE_COPY_BYTES = 16 * 2**20, 128 * 2**20
 HAND_OVERS = 200
 GRAPH_NODES = 1000
 TOLERANCE = 0.1
@@ -159,10 +160,10 @@ class Bench:
             calls += [partial(self.api.after, queue, launch, None) if with_events else launch] * each
         return len(calls) * self.alone(steps) / seconds(self.api, calls, queues)
 
-    def overlaps(self):
+    def overlaps(self, nbytes):
         api, (first, second) = self.api, self.queues[:2]
-        there, back = api.buffer(COPY_BYTES), api.buffer(COPY_BYTES)
-        sent, received = api.pinned(COPY_BYTES), api.pinned(COPY_BYTES)
+        there, back = api.buffer(nbytes), api.buffer(nbytes)
+        sent, received = api.pinned(nbytes), api.pinned(nbytes)
         upload = [lambda: api.upload(first, there, sent)]
         download = [lambda: api.download(second, back, received)]
         up = seconds(api, upload, [first], 7)
@@ -200,11 +201,12 @@ def plain_results(backend, device_name):
     """Yield the metric, the variant and the value of each result. PyOpenCL has no command buffers."""
     api = {"cuda": Cuda, "opencl": OpenCL}[backend](device_name)
     bench = Bench(api)
-    first_pair = bench.hand_over(bench.queues)
     if backend == "cuda":
         yield "graph_launch", "", bench.graph_launch()
-    for metric, value in bench.overlaps():
+    for metric, value in bench.overlaps(COPY_BYTES):
         yield metric, "", value
+    for metric, value in bench.overlaps(LARGE_COPY_BYTES):
+        print(f"{backend} {metric} with copies of {LARGE_COPY_BYTES >> 20} MiB, which we do not measure: {value:.2f}")
 
     bench.queues += [api.queue() for _ in range(62)]
     yield "kernels_at_once", "", bench.at_once(bench.queues, 1)
@@ -217,10 +219,10 @@ def plain_results(backend, device_name):
         queue = api.queue(api.cl.command_queue_properties.OUT_OF_ORDER_EXEC_MODE_ENABLE)
         yield "kernels_at_once", "one out-of-order queue", bench.at_once([queue] * 16, 1)
 
-    # Two queues that share a hardware queue hand over sooner, so one pair is too few.
-    pairs = [first_pair, *(bench.hand_over(bench.queues[first : first + 2]) for first in range(2, 14, 2))]
-    print(f"{backend} hand-over on {len(pairs)} pairs of queues:", *(f"{time:.2f}" for time in pairs))
-    yield "event_hand_over", "", statistics.median(pairs)
+    # Some pairs of queues hand over sooner than others, and our result is that of the slowest of three.
+    pairs = [bench.hand_over(pair) for pair in combinations(bench.queues[:3], 2)]
+    print(f"{backend} hand-over on each pair:", *(f"{time:.2f}" for time in pairs))
+    yield "event_hand_over", "", max(pairs)
 
 
 def main(run):

@@ -3,6 +3,8 @@
 import time
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import combinations
+from statistics import median
 
 import numpy as np
 from msgspec.structs import replace
@@ -21,6 +23,7 @@ QUEUE_SECONDS = {"gpu": 0.004, "cpu": 0.001}
 OUT_OF_ORDER_KERNELS = 16
 COPY_BYTES = 16 * 2**20
 HAND_OVERS = 100  # in one sample
+CHAINS_ON_A_PAIR = 5
 RECORDED_LAUNCHES = 500
 
 HEADLINE_BUDGET = Budget(seconds=0.02, least=2, most=5)
@@ -137,8 +140,8 @@ def overlaps(context: DeviceContext, rows: list[Measurement], source: str) -> li
 class _Chain:
     """Tiny kernels on one state that take turns on two queues, behind a blocking kernel."""
 
-    def __init__(self, pool: QueuePool) -> None:
-        self.blocker, other = pool.jobs(2)
+    def __init__(self, pool: QueuePool, blocker: Job, other: Job) -> None:
+        self.blocker = blocker
         self.queues = [other.queue, self.blocker.queue]
         self.state = pool.new_state()
         self.links = [pool.new_job(queue, self.state) for queue in self.queues] * (HAND_OVERS // 2)
@@ -160,17 +163,26 @@ class _Chain:
         return seconds
 
 
-def hand_over(context: DeviceContext, rows: list[Measurement], source: str) -> list[Measurement]:
+def _hand_over_seconds(pool: QueuePool, blocker: Job, other: Job) -> list[float]:
     """Time a chain of hand-overs. It is queued while a blocking kernel runs, so the host's calls do not count."""
-    [row] = rows
-    pool = pool_of(context, source)
-    chain = _Chain(pool)
-    chain.blocker.state.reset(laps=0)
+    chain = _Chain(pool, blocker, other)
+    blocker.state.reset(laps=0)
     chain.seconds(chain.links)  # the first events are slow to make
     chain.seconds(chain.links)
-    chain.blocker.state.reset(pool.laps_for(2 * chain.queueing_seconds))
+    blocker.state.reset(pool.laps_for(2 * chain.queueing_seconds))
     blocking_seconds = min(chain.seconds([]) for _ in range(TRIES))
-    taken = _samples(lambda: chain.seconds(chain.links) - blocking_seconds, SHORT_BUDGET)
+    return [chain.seconds(chain.links) - blocking_seconds for _ in range(CHAINS_ON_A_PAIR)]
+
+
+def hand_over(context: DeviceContext, rows: list[Measurement], source: str) -> list[Measurement]:
+    """Time hand-overs on each pair of three queues, and keep the slowest pair's.
+
+    NVIDIA's queues fall into two groups at random, and a hand-over within a group takes up to twice as long as one
+    between them. Among three queues there is always such a pair, so the slowest is the same in every process.
+    """
+    [row] = rows
+    pool = pool_of(context, source)
+    taken = max((_hand_over_seconds(pool, *pair) for pair in combinations(pool.jobs(3), 2)), key=median)
     samples = [seconds for seconds in taken if seconds > 0]
     rejected = len(taken) - len(samples)
     if not samples:

@@ -63,10 +63,14 @@ def blank(kind: str, metric: str, variant: str = "") -> Measurement:
 
 
 def _main_steps(worker: Worker, source: str) -> Iterator[Step]:
-    """Yield the steps that need only two queues first. Among 64, those two might come to share a hardware queue."""
+    """Yield the steps in an order in which none changes the result of a later one.
+
+    Once a CUDA stream has waited for another, every launch of that process takes 0.2 us longer, so the graph is first.
+    The steps that need only a few queues follow, since among 64 those might come to share a hardware queue.
+    """
     kind = worker.device.kind
-    yield Step(worker, measure.hand_over, [blank(kind, EVENT_HAND_OVER)], (source,))
     yield Step(worker, measure.recorded_launches, [blank(kind, GRAPH_LAUNCH)], (source,))
+    yield Step(worker, measure.hand_over, [blank(kind, EVENT_HAND_OVER)], (source,))
     yield Step(worker, measure.overlaps, [blank(kind, COPIES_AT_ONCE), blank(kind, COPY_BESIDE_KERNEL)], (source,))
 
     yield Step(worker, measure.on_queues, [blank(kind, KERNELS_AT_ONCE)], (source, MOST_QUEUES, 1))

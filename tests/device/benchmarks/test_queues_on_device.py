@@ -127,3 +127,10 @@ def test_kernels_are_right_at_awkward_sizes(context, ref):
             workload.verify(True)
         launch(workload)
         workload.verify(True)
+
+
+def test_the_hand_over_is_that_of_the_slowest_pair(context, monkeypatch):
+    times = iter([[1.7, 1.8, 9.0], [3.4, 3.5, 3.6], [1.6, 1.7, 1.8]])
+    monkeypatch.setattr(measure, "_hand_over_seconds", lambda *pair: next(times))
+    [row] = measure.hand_over(context, [blank("cpu", "any")], source_for(context))
+    assert row.samples == [3.4, 3.5, 3.6]
