@@ -21,9 +21,8 @@ from harness.errors import InputError
 from harness.model.metrics import DRIVER
 from harness.model.options import Options
 
-# In the order in which they are measured, apart from the cases that come first. `queues` is last, since the queues that
-# it leaves could slow other calls.
-# In the order of measuring. Queues is last, because its events slow the later launches of a CUDA process.
+# In the order in which they are measured, apart from the cases that come first. `queues` is last, because its events
+# slow the later launches of a CUDA process.
 SUITES: dict[str, Suite] = {
     suite.name: suite
     for suite in (Kernels(), Crossover(), Offload(), Transfer(), Latency(), Fft(), Driver(), Runtime(), Queues())
