@@ -40,7 +40,7 @@ class Step:
     failure: Failure | None = None  # if it is known beforehand. The function is then not called
     # Metrics that mean something only with empty compile caches, and are dropped from any other round.
     cold_metrics: Sequence[str] = ()
-    wanted_rounds: int = 0  # of a main answer. Only the user's budget keeps it from getting them
+    wanted_rounds: int = 0  # of a main answer. It gets them all, unless it is settled or the user's budget is spent
     also_kept: Sequence[Setting] = ()  # other configurations whose code the run keeps, beside that of the one measured
     at_once: bool = False  # its first round is taken as soon as it is yielded, while the other APIs have the card open
 

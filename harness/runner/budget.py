@@ -12,7 +12,7 @@ from harness.grouping import grouped
 from harness.model.options import ROUNDS
 from harness.model.result import Result
 from harness.model.store import Run
-from harness.runner.rounds import MOST_ROUNDS, Rounds, Task
+from harness.runner.rounds import FEWEST_ROUNDS, MOST_ROUNDS, Rounds, Task
 
 SEARCH_SHARE = 0.4  # of the user's budget. After that, kernels are not tuned any more
 # Without a budget, the open verdicts may take this share of the time so far, or so many seconds if that is more.
@@ -27,17 +27,19 @@ class Deadlines(NamedTuple):
     for_others: float  # results whose intervals could only become narrower
 
 
-def deadlines(started: float, budget: float | None) -> Deadlines:
-    """Return the deadlines of a run that has just had its fewest rounds."""
+def _lacks_wanted_rounds(task: Task) -> bool:
+    return bool(task.taken) and not task.failed and task.last_round + 1 < task.step.wanted_rounds and not task.settled
+
+
+def deadlines(tasks: Iterable[Task], started: float, budget: float | None) -> Deadlines:
+    """Return the deadlines of a run whose tasks have just had their fewest rounds."""
     if budget is not None:
         return Deadlines(started + budget, started + budget, started + budget)
     now = time.monotonic()
     seconds = max(USUAL_SHARE * (now - started), SECONDS_FOR_OPEN_VERDICTS)
+    # The main answers are measured in the same rounds, and must not use up the time of the open verdicts.
+    seconds += (ROUNDS - FEWEST_ROUNDS) * sum(task.seconds for task in tasks if _lacks_wanted_rounds(task))
     return Deadlines(for_main_answers=math.inf, for_open_verdicts=now + seconds, for_others=-math.inf)
-
-
-def _lacks_wanted_rounds(task: Task) -> bool:
-    return not task.failed and bool(task.taken) and task.last_round + 1 < task.step.wanted_rounds
 
 
 def _can_gain(task: Task, rounds_so_far: int) -> bool:

@@ -116,7 +116,7 @@ class Session:
 
         schedule.begin(phases.LATER_ROUNDS)
         rounds.measure(planned_rounds - 1, lambda task: bool(options.rounds) or not task.settled)
-        until = deadlines(self.started, budget)
+        until = deadlines(rounds.tasks, self.started, budget)
         if spends_budget and time.monotonic() < until.for_open_verdicts:
             schedule.begin(phases.FURTHER_ROUNDS)
             take_further_rounds(rounds, until)

@@ -27,4 +27,6 @@ def driver_jit_step(kernel_step: Step) -> Step:
     row = replace(kernel_row, library=DRIVER_JIT, reason="", about=replace(kernel_row.about, single="", headline=False))
     worker = kernel_step.worker
     failure = skipped(limits.ptx_too_new(worker.device))
-    return Step(worker, measure_from_ptx, [row], kernel_step.args, kernel_step.extra_seconds, failure=failure)
+    step = Step(worker, measure_from_ptx, [row], kernel_step.args, kernel_step.extra_seconds, failure=failure)
+    step.wanted_rounds = kernel_step.wanted_rounds
+    return step

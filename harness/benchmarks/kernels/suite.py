@@ -22,7 +22,7 @@ from harness.model import metrics
 from harness.model.apis import Backend
 from harness.model.device import Card, DeviceInfo
 from harness.model.launch import Setting
-from harness.model.options import OWN_MATH, Options
+from harness.model.options import OWN_MATH, ROUNDS, Options
 from harness.model.records import Case, Header, Measurement
 from harness.tuning.choose import Outcomes, settle
 from harness.tuning.known import known_configs
@@ -123,6 +123,8 @@ def _kernel_step(worker: Worker, case: Case, outcome: Setting | Failure) -> Step
     # On a GPU's host other processes may be importing meanwhile, which only the device's own timer does not mind.
     by_gpu_timer = worker.method == metrics.DEVICE_TIMER and not worker.device.exclusive
     step.at_once = worker.device.kind == "cpu" or by_gpu_timer
+    if worker.device.kind == "gpu" and worker.method == metrics.DEVICE_TIMER:
+        step.wanted_rounds = ROUNDS  # against a baseline of three rounds, a slowdown of 1% is seldom significant
     return step
 
 

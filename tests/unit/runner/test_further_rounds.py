@@ -12,7 +12,7 @@ from harness.analysis.gate.baseline import Baseline
 from harness.analysis.gate.check import judge, judge_against
 from harness.analysis.gate.verdict import Rules
 from harness.benchmarks.suite import Step
-from harness.model.metrics import HOST_CLOCK, About
+from harness.model.metrics import DEVICE_TIMER, HOST_CLOCK, About
 from harness.model.options import Options
 from harness.model.records import Measurement
 from harness.runner import replay
@@ -30,6 +30,9 @@ class ScriptedWorker(Worker):
         super().__init__(0, "cuda", None, Options(), {SCRATCH: "scratch", "CUDA_CACHE_PATH": "first"})
         self.script, self.calls = script, []
 
+    def start(self):
+        pass
+
     def warm(self):
         return True
 
@@ -38,13 +41,13 @@ class ScriptedWorker(Worker):
         return [replace(row, samples=[self.script(row)]) for row in rows]
 
 
-def scripted(folder, script, names, noise="unsteady", metrics=("call",), **how):
+def scripted(folder, script, names, noise="unsteady", metrics=("call",), method=HOST_CLOCK, **how):
     """Rounds of a run that has one step for each name."""
     worker, run = ScriptedWorker(script), write_run(folder, [])
     tasks = []
     for name in names:
         about = About(noise=noise)
-        rows = [Measurement(benchmark=name, metric=m, method=HOST_CLOCK, unit="us", about=about) for m in metrics]
+        rows = [Measurement(benchmark=name, metric=m, method=method, unit="us", about=about) for m in metrics]
         tasks.append(Task(Step(worker, SimpleNamespace(__module__="none"), rows, **how), "suite"))
     return worker, Rounds(run, Progress(), Stopwatch(), tasks)
 
@@ -91,7 +94,7 @@ def test_a_run_goes_on_with_a_wide_interval_so_that_half_the_speed_is_found(tmp_
         _, taking = scripted(tmp_path, script, ["noisy", "quiet"], noise="host")
         taking.measure(5, lambda task: not task.settled)
         if narrow:
-            take_further_rounds(taking, deadlines(0, math.inf))
+            take_further_rounds(taking, deadlines(taking.tasks, 0, math.inf))
         return taking.run
 
     for narrow, outcome in ((False, "inconclusive"), (True, "regressed")):
@@ -113,9 +116,9 @@ def test_the_budget_goes_to_what_more_rounds_can_settle(tmp_path):
     _, taking = scripted(tmp_path, script, times, noise="host")
     taking.measure(3, lambda task: True)
     taking.tasks[-1].seconds = 2000
-    take_further_rounds(taking, deadlines(time.monotonic(), -1))
+    take_further_rounds(taking, deadlines(taking.tasks, time.monotonic(), -1))
     assert set(rounds_taken(taking).values()) == {3}
-    take_further_rounds(taking, deadlines(time.monotonic(), 1000))
+    take_further_rounds(taking, deadlines(taking.tasks, time.monotonic(), 1000))
     assert rounds_taken(taking) == {"quiet": 3, "one stall": 10, "hopeless": 3, "dear": 3}
 
 
@@ -132,7 +135,7 @@ def test_the_end_of_the_time_is_kept_for_what_a_check_needs(tmp_path):
     _, taking = scripted(tmp_path, lambda row: times[row.benchmark][row.round % 3], times, noise="host")
     taking.measure(3, lambda task: True)
     taking.tasks[1].seconds = 995
-    take_further_rounds(taking, deadlines(time.monotonic(), 1000))
+    take_further_rounds(taking, deadlines(taking.tasks, time.monotonic(), 1000))
     assert rounds_taken(taking)["unsettled"] == 3 < rounds_taken(taking)["wide"]
 
 
@@ -140,12 +143,12 @@ def test_only_a_users_budget_is_spent_on_what_decides_no_verdict(tmp_path):
     times = {"wide": [1, 1.3, 0.8], "unsettled": [1, 1.02, 0.98]}
     _, taking = scripted(tmp_path, lambda row: times[row.benchmark][row.round % 3], times, noise="host")
     taking.measure(3, lambda task: True)
-    take_further_rounds(taking, deadlines(started=time.monotonic() - 10, budget=None))
+    take_further_rounds(taking, deadlines(taking.tasks, started=time.monotonic() - 10, budget=None))
     assert rounds_taken(taking)["unsettled"] == 3 < rounds_taken(taking)["wide"]
 
     _, taking = scripted(tmp_path, lambda row: times["unsettled"][row.round % 3], ["unsettled"], noise="host")
     taking.measure(3, lambda task: True)
-    take_further_rounds(taking, deadlines(started=time.monotonic(), budget=1000))
+    take_further_rounds(taking, deadlines(taking.tasks, started=time.monotonic(), budget=1000))
     assert rounds_taken(taking)["unsettled"] > 3
 
 
@@ -160,15 +163,47 @@ def test_an_unclear_comparison_of_the_apis_gets_rounds_and_a_clear_one_does_not(
     opencl.backend = "opencl"
     taking.tasks += others.tasks
     taking.measure(3, lambda task: True)
-    take_further_rounds(taking, deadlines(started=time.monotonic(), budget=None))
+    take_further_rounds(taking, deadlines(taking.tasks, started=time.monotonic(), budget=None))
     assert [len(task.taken["time"]) > 3 for task in taking.tasks] == [False, True, False, True]
 
 
-@pytest.mark.parametrize(("budget", "expected"), [(None, 10), (1000, 10), (1, 3)])
+@pytest.mark.parametrize(("budget", "expected"), [(None, (10, 3)), (1000, (10, 5)), (1, (3, 3))])
 def test_a_main_answer_gets_its_rounds_unless_the_users_budget_is_spent(tmp_path, budget, expected):
-    _, taking = scripted(tmp_path, lambda row: 1.0, ["main", "other"], noise="host")
+    _, taking = scripted(tmp_path, lambda row: [1, 1.03, 0.97][row.round % 3], ["main", "other"], noise="host")
     taking.measure(3, lambda task: True)
     taking.tasks[0].step.wanted_rounds = 10
     taking.tasks[0].seconds = 100
-    take_further_rounds(taking, deadlines(started=time.monotonic() - 10, budget=budget))
-    assert rounds_taken(taking) == {"main": expected, "other": 3}
+    take_further_rounds(taking, deadlines(taking.tasks, started=time.monotonic() - 10, budget=budget))
+    assert tuple(rounds_taken(taking).values()) == expected
+
+
+def test_a_main_answer_that_is_settled_gets_no_further_round(tmp_path):
+    _, taking = scripted(tmp_path, lambda row: 1.0, ["main"], noise="host", wanted_rounds=10)
+    taking.measure(3, lambda task: True)
+    take_further_rounds(taking, deadlines(taking.tasks, started=time.monotonic(), budget=None))
+    assert rounds_taken(taking) == {"main": 3}
+
+
+def test_the_main_answers_leave_the_open_verdicts_their_time(tmp_path):
+    times = {"main": [1, 1.03, 0.97], "wide": [1, 1.3, 0.8]}
+    _, taking = scripted(tmp_path, lambda row: times[row.benchmark][row.round % 3], times, noise="host")
+    taking.measure(3, lambda task: True)
+    taking.tasks[0].step.wanted_rounds = 5
+    taking.tasks[0].seconds = 100
+    take_further_rounds(taking, deadlines(taking.tasks, started=time.monotonic(), budget=None))
+    assert [m.benchmark for m in taking.run.all(Measurement) if m.round == 3] == ["main", "wide"]
+
+
+def test_a_wanted_fourth_and_fifth_round_let_one_percent_be_found(tmp_path):
+    scatter = [1.0015, 1, 0.9986, 1.0011, 0.9995]  # as much as the rounds of vector_add on an H200
+
+    def run(factor, wanted_rounds):
+        how = {"noise": "device", "method": DEVICE_TIMER, "wanted_rounds": wanted_rounds}
+        _, taking = scripted(tmp_path, lambda row: factor * scatter[row.round], ["kernel"], **how)
+        taking.measure(3, lambda task: True)
+        take_further_rounds(taking, deadlines(taking.tasks, started=time.monotonic(), budget=None))
+        return taking.run
+
+    for wanted_rounds, outcome in ((0, "inconclusive"), (5, "regressed")):
+        [verdict] = judge(run(1, wanted_rounds), run(1.01, wanted_rounds), Rules(0.5)).verdicts
+        assert verdict.outcome == outcome
