@@ -17,12 +17,14 @@ ROOT = Path(__file__).parents[2]
 FOLDER = ROOT / "tests/data/pinned"
 KEY = ["backend", "benchmark", "variant", "size", "metric", "library"]
 EXAMPLES = ("example-h100", "example-h200", "example-h200-format-1")
+COMPARED = ("example-h100", "h200-format-2", "example-h200-format-1")  # one run of each format
 PAIRS = (
     ("h200-before", "h200-after"),
     ("h200-code", "h200-planted"),
     ("h200-nvrtc-13.0", "h200-nvrtc-13.5"),
-    ("example-h200-format-1", "example-h200"),
-    ("example-h200", "example-h100"),
+    ("example-h200-format-1", "h200-format-2"),
+    ("h200-format-2", "example-h100"),
+    ("h200-format-2", "example-h200"),
     ("h100-format-2", "example-h100"),
 )
 
@@ -37,7 +39,9 @@ def real_run(name, folder):
 
 
 def results(folder):
-    return harness.load(*(real_run(name, folder) for name in (*EXAMPLES, "h200-matmul", "h200-crossed")))
+    return harness.load(
+        *(real_run(name, folder) for name in (*EXAMPLES, "h200-format-2", "h200-matmul", "h200-crossed"))
+    )
 
 
 def verdicts(folder):
@@ -50,12 +54,12 @@ def verdicts(folder):
 
 
 def ratios(folder):
-    table = harness.compare(*(real_run(name, folder) for name in EXAMPLES), reference=True)
+    table = harness.compare(*(real_run(name, folder) for name in COMPARED), reference=True)
     return table[["run", "device", *KEY, "method", "value", "ratio", "ratio_low", "ratio_high", "verdict"]]
 
 
 def scores(folder):
-    table = harness.scorecard(*(real_run(name, folder) for name in EXAMPLES[:2]), reference=True)
+    table = harness.scorecard(*(real_run(name, folder) for name in COMPARED[:2]), reference=True)
     return table[["name", "score", "value", "ratio", "ratio_low", "ratio_high", "verdict", "rough", "count"]]
 
 

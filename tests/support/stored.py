@@ -19,6 +19,7 @@ from harness.output.console import out
 
 H200 = "h200-format-1.jsonl"  # a default run by the release that wrote format 1
 H100 = "h100-format-2.jsonl"
+H200_FORMAT_2 = "h200-format-2.jsonl"  # a default run by version 0.1.0
 EXAMPLES = {H200: ROOT / "results/example-h200-format-1.jsonl"}  # the others are compressed, in tests/data
 
 

@@ -4,10 +4,10 @@ import csv
 import json
 
 import pytest
-from command import DATA, ROOT
+from command import DATA
 from format1_sample import SAMPLE, records_in_file, records_read
 from msgspec.structs import replace
-from stored import H100, H200, edited, unpack
+from stored import H100, H200, H200_FORMAT_2, edited, unpack
 from synthetic import write_run
 
 from harness.analysis.results import results_of
@@ -113,13 +113,10 @@ def test_a_new_run_stores_its_sizes_and_devices_as_lists(tmp_path):
     assert store.read_run(run.path).header == store.read_header(run.path) == run.header
 
 
-@pytest.mark.parametrize(
-    ("path", "fingerprint"),
-    [
-        (SAMPLE, "fdfae1dd1a43f8eb0e0ef0897f142e8020da9788a681f1b524ce39108a9ababd"),
-        (ROOT / "results/example-h200.jsonl", "332a9b721562ca98147c4f8c41932a51d2555c4e5ad9ff880d112d4989efc400"),
-    ],
-    ids=["format 1", "format 2"],
-)
-def test_an_old_run_keeps_the_fingerprint_by_which_its_maker_trusts_it(path, fingerprint):
-    assert store.read_run(path).fingerprint == fingerprint
+def test_an_old_run_keeps_the_fingerprint_by_which_its_maker_trusts_it(tmp_path):
+    fingerprints = {
+        SAMPLE: "fdfae1dd1a43f8eb0e0ef0897f142e8020da9788a681f1b524ce39108a9ababd",
+        unpack(H200_FORMAT_2, tmp_path): "332a9b721562ca98147c4f8c41932a51d2555c4e5ad9ff880d112d4989efc400",
+    }
+    for path, fingerprint in fingerprints.items():
+        assert store.read_run(path).fingerprint == fingerprint

@@ -26,16 +26,22 @@ def shown(folder, results, **how):
 def test_a_default_run_opens_on_throughput_submit_to_start_and_the_fft():
     text, whole = invoke("show", EXAMPLE), invoke("show", EXAMPLE, "--all")
     answers = text[: text.index("\nThroughput\n")]
-    assert re.findall(r"^([\w ]+): [A-Z]", answers, re.M) == ["Throughput", "Submit to start", "FFT", "Correctness"]
+    assert re.findall(r"^([\w ]+): [A-Z]", answers, re.M) == [
+        "Throughput",
+        "Submit to start",
+        "Concurrency",
+        "FFT",
+        "Correctness",
+    ]
     assert whole.startswith(answers) and fits_80_columns(text) and fits_80_columns(whole)
     assert whole.count("map and unmap") == 1
     assert "cuBLAS" in whole and "cuBLAS" not in text and not re.search(r"±\d\d+%", whole)
     for part in (
-        "black_scholes 16M: CUDA is 1.62x as fast as OpenCL (102 against 63.1 Goptions/s).",
+        "black_scholes 16M: CUDA is 1.61x as fast as OpenCL (102 against 63.0 Goptions/s).",
         "nbody 128K: OpenCL is 1.08x as fast as CUDA",
         "gpu-harness explain",
-        "CUDA passed all 162 tests",
-        "OpenCL passed 291 of 293 tests; lgamma_r and mad_sat are known bugs of this driver.",
+        "CUDA passed all 199 tests",
+        "OpenCL passed 328 of 330 tests; lgamma_r and mad_sat are known bugs of this driver.",
     ):
         assert part in flowing(answers)
 
@@ -121,9 +127,10 @@ def test_a_reduced_size_gets_no_star_and_does_not_hide_the_best_rate(tmp_path):
     assert "reaches 1,000 GB/s in memory bandwidth (triad 16M" in text and "*" not in text
 
 
-def test_the_example_csv_is_what_its_run_gives(tmp_path):
-    write_results(results_of(read_run(ROOT / "results/example-h100.jsonl")), tmp_path / "now.csv")
-    assert (tmp_path / "now.csv").read_text() == (ROOT / "results/example-h100.csv").read_text()
+@pytest.mark.parametrize("name", ["example-h100", "example-h200"])
+def test_the_example_csv_is_what_its_run_gives(tmp_path, name):
+    write_results(results_of(read_run(ROOT / f"results/{name}.jsonl")), tmp_path / "now.csv")
+    assert (tmp_path / "now.csv").read_text() == (ROOT / f"results/{name}.csv").read_text()
 
 
 def test_a_wide_interval_of_a_small_value_keeps_its_digits(tmp_path):

@@ -34,8 +34,8 @@ def test_a_card_against_the_references_says_which_generation_wins():
 
 def test_no_column_of_the_scorecard_mixes_two_measures_of_latency():
     table = scores(EXAMPLE, reference=True)
-    assert table.latency.dropna().to_dict() == pytest.approx({"NVIDIA H200": 13.4}, rel=0.01)
-    assert table.queued_to_start["NVIDIA H200"] == pytest.approx(7.2, rel=0.01)
+    assert table.latency.dropna().to_dict() == pytest.approx({"NVIDIA H200": 10.2}, rel=0.01)
+    assert table.queued_to_start["NVIDIA H200"] == pytest.approx(7.12, rel=0.01)
     assert table.queued_to_start["GeForce GTX 480"] == pytest.approx(7.56, rel=0.01)
     assert "queued_to_start" not in scores(EXAMPLE)
 
