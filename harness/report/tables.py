@@ -326,11 +326,13 @@ def _implementation_table(results: Sequence[Result]) -> Table:
 
     present = {result.metric for result in results}
     table.notes = [metric.meaning for metric in metrics if metric in present]
-    table.notes += [
-        'The CPU\'s libraries need no copies, so their time stands under "data on the device".',
-        "The speed-up is how many times as fast as the CPU's best library a call is, without copies.",
-        *transforms_note(results),
-    ]
+    if any(result.backend == "cpu" for result in results):
+        table.notes.append('The CPU\'s libraries need no copies, so their time stands under "data on the device".')
+    if cpu:
+        table.notes.append(
+            "The speed-up is how many times as fast as the CPU's best library a call is, without copies."
+        )
+    table.notes += transforms_note(results)
     if any(result.error > 0 for result in results):
         table.notes.append("The error is relative to a reference in double precision.")
     return table

@@ -7,7 +7,7 @@ from command import ROOT
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
-from stored import invoke, unpack
+from stored import H100, edited, invoke, unpack
 from synthetic import FakeResult, make_card, write_run
 from wording import fits_80_columns, flowing
 
@@ -131,6 +131,15 @@ def test_a_reduced_size_gets_no_star_and_does_not_hide_the_best_rate(tmp_path):
 def test_the_example_csv_is_what_its_run_gives(tmp_path, name):
     write_results(results_of(read_run(ROOT / f"results/{name}.jsonl")), tmp_path / "now.csv")
     assert (tmp_path / "now.csv").read_text() == (ROOT / f"results/{name}.csv").read_text()
+
+
+def test_a_run_that_ended_before_the_cpus_fft_explains_no_speed_up(tmp_path):
+    def without_the_cpu(lines):
+        lines[:] = [line for line in lines if line.get("backend") != "cpu"]
+
+    assert "The speed-up is" in flowing(invoke("show", unpack(H100, tmp_path), "--all"))
+    text = flowing(invoke("show", edited(H100, tmp_path, without_the_cpu), "--all"))
+    assert "FFT, each implementation" in text and "The speed-up is" not in text and "CPU's libraries" not in text
 
 
 def test_a_wide_interval_of_a_small_value_keeps_its_digits(tmp_path):
