@@ -22,13 +22,13 @@ class Cost(NamedTuple):
     one_round: float
     preparing: float = 0  # with its first round. If it is 0, that round waits until all is prepared
     testing: float = 0
-    wanted_rounds: float = 0  # all those that a main answer gets after the fewest
+    narrowing: float = 0  # for all the rounds that a main answer gets after the fewest
 
 
 COSTS = {
     "gpu": {
-        "kernels": Cost(0.05, 0.42, wanted_rounds=0.12),
-        "latency": Cost(0.6, 0.5, wanted_rounds=5),
+        "kernels": Cost(0.05, 0.42, narrowing=0.12),
+        "latency": Cost(0.6, 0.5, narrowing=5),
         "fft": Cost(0.35, 1.35),
         "driver": Cost(0.2, 0, 1.8),
     },
@@ -75,8 +75,8 @@ class Phases:
             LATER_ROUNDS: (starting + sum(cost.one_round for cost in costs)) * (rounds - 1),
         }
         self.total = sum(self.seconds.values()) + sum(cost.preparing for cost in costs)
-        wanted_rounds = sum(cost.wanted_rounds for cost in costs)
-        self.seconds[FURTHER_ROUNDS] = USUAL_SHARE * self.total + wanted_rounds if further else 0
+        narrowing = sum(cost.narrowing for cost in costs)
+        self.seconds[FURTHER_ROUNDS] = USUAL_SHARE * self.total + narrowing if further else 0
         self.total += self.seconds[FURTHER_ROUNDS]
         self.planned_so_far = 0.0
 

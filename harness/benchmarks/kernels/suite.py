@@ -120,10 +120,10 @@ def _kernel_step(worker: Worker, case: Case, outcome: Setting | Failure) -> Step
         if other.config != outcome.config:
             other_winners.append(Setting(other.config, benchmark.calls(worker.device.backend, case.size, other.config)))
     step = Step(worker, measure, [row], (ref, outcome.calls), extra_seconds(ref, case.size), also_kept=other_winners)
+    by_gpu_timer = worker.device.kind == "gpu" and worker.method == metrics.DEVICE_TIMER
     # On a GPU's host other processes may be importing meanwhile, which only the device's own timer does not mind.
-    by_gpu_timer = worker.method == metrics.DEVICE_TIMER and not worker.device.exclusive
-    step.at_once = worker.device.kind == "cpu" or by_gpu_timer
-    if worker.device.kind == "gpu" and worker.method == metrics.DEVICE_TIMER:
+    step.at_once = worker.device.kind == "cpu" or (by_gpu_timer and not worker.device.exclusive)
+    if by_gpu_timer:
         step.wanted_rounds = ROUNDS  # against a baseline of three rounds, a slowdown of 1% is seldom significant
     return step
 
