@@ -7,7 +7,7 @@ from command import ROOT
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
-from stored import H100, edited, invoke, unpack
+from stored import H100, H200_FORMAT_2, edited, invoke, unpack
 from synthetic import FakeResult, make_card, write_run
 from wording import fits_80_columns, flowing
 
@@ -42,6 +42,19 @@ def test_a_default_run_opens_on_throughput_submit_to_start_and_the_fft():
         "gpu-harness explain",
         "CUDA passed all 199 tests",
         "OpenCL passed 328 of 330 tests; lgamma_r and mad_sat are known bugs of this driver.",
+    ):
+        assert part in flowing(answers)
+
+
+def test_a_run_of_the_last_release_opens_on_its_answers_too(tmp_path):
+    text = invoke("show", unpack(H200_FORMAT_2, tmp_path))
+    answers = text[: text.index("\nThroughput\n")]
+    assert re.findall(r"^([\w ]+): [A-Z]", answers, re.M) == ["Throughput", "Submit to start", "FFT", "Correctness"]
+    assert fits_80_columns(text)
+    for part in (
+        "black_scholes 16M: CUDA is 1.62x as fast as OpenCL (102 against 63.1 Goptions/s).",
+        "CUDA passed all 162 tests",
+        "OpenCL passed 291 of 293 tests; lgamma_r and mad_sat are known bugs of this driver.",
     ):
         assert part in flowing(answers)
 

@@ -7,7 +7,7 @@ import pytest
 from command import ROOT
 from msgspec.structs import replace
 from pages import Page, sentences_of
-from stored import invoke
+from stored import H200_FORMAT_2, invoke, unpack
 from synthetic import FakeResult, make_card, write_run
 from wording import fits_80_columns, flowing
 
@@ -67,6 +67,13 @@ def test_the_terminal_and_the_page_say_the_same_of_real_cards(tmp_path):
     printed = invoke("compare", H100, H200)
     assert fits_80_columns(printed) and text in flowing(printed.replace("\n- ", "\n"))
     assert text in Page.of(tmp_path, H100, H200).section(TITLE).replace(" Chart", "")
+
+
+def test_latency_from_the_last_release_is_too_rough_to_compare(tmp_path):
+    text = said(H100, unpack(H200_FORMAT_2, tmp_path))
+    assert "NVIDIA H200 is 1.43x as fast as NVIDIA H100 80GB HBM3 (4,458 against 3,127 GB/s)" in text
+    assert "no significant difference in single precision and double precision" in text
+    assert "too rough or too noisy to tell in latency, and in work for each watt." in text
 
 
 def test_concurrency_is_a_count_on_each_cards_better_api(tmp_path):

@@ -167,14 +167,14 @@ def test_an_unclear_comparison_of_the_apis_gets_rounds_and_a_clear_one_does_not(
     assert [len(task.taken["time"]) > 3 for task in taking.tasks] == [False, True, False, True]
 
 
-@pytest.mark.parametrize(("budget", "expected"), [(None, (10, 3)), (1000, (10, 5)), (1, (3, 3))])
-def test_a_main_answer_gets_its_rounds_unless_the_users_budget_is_spent(tmp_path, budget, expected):
+@pytest.mark.parametrize(("budget", "main", "other"), [(None, 10, 3), (1000, 10, 5), (1, 3, 3)])
+def test_a_main_answer_gets_its_rounds_unless_the_users_budget_is_spent(tmp_path, budget, main, other):
     _, taking = scripted(tmp_path, lambda row: [1, 1.03, 0.97][row.round % 3], ["main", "other"], noise="host")
     taking.measure(3, lambda task: True)
     taking.tasks[0].step.wanted_rounds = 10
     taking.tasks[0].seconds = 100
     take_further_rounds(taking, deadlines(taking.tasks, started=time.monotonic() - 10, budget=budget))
-    assert tuple(rounds_taken(taking).values()) == expected
+    assert rounds_taken(taking) == {"main": main, "other": other}
 
 
 def test_a_main_answer_that_is_settled_gets_no_further_round(tmp_path):
