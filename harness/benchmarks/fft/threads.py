@@ -1,7 +1,9 @@
 """Tuning the number of threads of a CPU's FFT library, in a worker. More threads are often slower."""
 
 import math
+import time
 from collections.abc import Callable
+from itertools import pairwise
 from statistics import median
 from typing import Literal
 
@@ -20,7 +22,11 @@ BUDGETS = {
 }
 FINALISTS = 2
 OUT_OF_REACH = 1.15  # a thread count that takes more than this many times as long as the best is no finalist
-CLEARLY_WORSE = 1.4  # and beyond one that takes this many times as long, the search does not go on
+CLEARLY_WORSE = 1.4  # and after one that takes this many times as long, no fewer threads are tried
+# FFTW's threads spin while they wait for each other. For as long as the OS keeps two of them on one core, a call takes
+# many milliseconds. So a count that takes this many times as long as its neighbour may only have been stalled.
+STALL_FACTOR = 3
+PAUSE = 0.05  # seconds, in which such threads fall asleep. The OS then wakes them on separate cores
 SLOW_TO_PLAN = 2**18  # points
 PENALTY = 0.02  # the share that is added to a time for each doubling of the threads
 
@@ -44,16 +50,30 @@ def _cost(trial: Trial) -> float:
     return trial.value * (1 + PENALTY * math.log2(trial.config[THREADS]))
 
 
-def _near_the_best(counts: list[int], start: int, try_threads: Callable[[int], Trial]) -> list[Trial]:
-    """Try `start`, and go on towards more threads and towards fewer until a count is clearly worse than the best."""
+def _may_have_stalled(trial: Trial, neighbour: Trial) -> bool:
+    return _cost(trial) > STALL_FACTOR * _cost(neighbour)
+
+
+def _search(counts: list[int], start: int, try_threads: Callable[[int], Trial]) -> list[Trial]:
+    """Try `start` and all larger counts, and then smaller ones until they get clearly worse. Return a trial for each.
+
+    A trial that may have stalled does not end the search, and is repeated at the end.
+    """
     place = counts.index(start) if start in counts else 0
-    searched = [try_threads(counts[place])]
-    for direction in (counts[place + 1 :], counts[:place][::-1]):
-        for threads in direction:
-            searched.append(try_threads(threads))
-            if _cost(searched[-1]) > CLEARLY_WORSE * min(map(_cost, searched)):
-                break
-    return searched
+    trials = {threads: try_threads(threads) for threads in counts[place:]}
+    for more, fewer in pairwise(counts[place::-1]):
+        trials[fewer] = try_threads(fewer)
+        clearly_worse = _cost(trials[fewer]) > CLEARLY_WORSE * min(map(_cost, trials.values()))
+        if clearly_worse and not _may_have_stalled(trials[fewer], trials[more]):
+            break
+
+    for neighbours in pairwise(sorted(trials)):
+        faster, slower = sorted((trials[threads] for threads in neighbours), key=_cost)
+        if _may_have_stalled(slower, faster):
+            time.sleep(PAUSE)
+            threads = slower.config[THREADS]
+            trials[threads] = min(slower, try_threads(threads), key=_cost)
+    return list(trials.values())
 
 
 def tune(blank: Trial, transform: Transform, seed: int, start: int = 1) -> list[Trial]:
@@ -68,7 +88,7 @@ def tune(blank: Trial, transform: Transform, seed: int, start: int = 1) -> list[
         seconds = median(sample_warm(library.resident, BUDGETS[stage]).seconds)
         return replace(blank, config={THREADS: threads}, stage=stage, value=1e6 * seconds)
 
-    searched = _near_the_best(thread_counts(usable_cores()), start, try_threads)
+    searched = _search(thread_counts(usable_cores()), start, try_threads)
     ranked = sorted(searched, key=_cost)
     finalists = [trial for trial in ranked[:FINALISTS] if _cost(trial) <= OUT_OF_REACH * _cost(ranked[0])]
     if len(finalists) == 1:

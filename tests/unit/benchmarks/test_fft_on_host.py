@@ -106,16 +106,38 @@ def test_tuning_verifies_each_thread_count_and_ends_on_the_fastest(monkeypatch, 
         threads.tune(blank, parse_shape("8x8", False), 1)
 
 
+def tuned_threads(seconds_on, cores, start):
+    """Return the thread counts of the trials, with the winner last, if a call takes `seconds_on(threads)`."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(threads, "PAUSE", 0)
+        patch.setattr(threads, "usable_cores", lambda: cores)
+        patch.setattr(threads, "cpu_library", lambda *args: SimpleNamespace(resident=args[2]))
+        patch.setattr(threads, "sample_warm", lambda count, _: SimpleNamespace(seconds=[seconds_on(count)]))
+        blank = Trial(card=0, backend="cpu", benchmark="fft", size=64, library="SciPy", config={})
+        return [trial.config["THREADS"] for trial in threads.tune(blank, parse_shape("8x8", False), 1, start)]
+
+
 @pytest.mark.parametrize(
-    ("best", "start", "tried"), [(1, 1, [1, 2]), (16, 16, [16, 8]), (16, 2, [2, 4, 8, 16, 1]), (2, 8, [8, 16, 4, 2, 1])]
+    ("best", "start", "tried"),
+    [(1, 1, [1, 2, 4, 8, 16]), (16, 16, [16, 8]), (16, 4, [4, 8, 16, 2]), (4, 8, [8, 16, 4, 2])],
 )
-def test_the_search_for_threads_stops_where_they_get_clearly_worse(monkeypatch, best, start, tried):
-    monkeypatch.setattr(threads, "usable_cores", lambda: 16)
-    monkeypatch.setattr(threads, "cpu_library", lambda *args: SimpleNamespace(resident=args[2]))
-    monkeypatch.setattr(threads, "sample_warm", lambda n, _: SimpleNamespace(seconds=[max(n / best, best / n)]))
-    blank = Trial(card=0, backend="cpu", benchmark="fft", size=64, library="SciPy", config={})
-    counts = [trial.config["THREADS"] for trial in threads.tune(blank, parse_shape("8x8", False), 1, start)]
+def test_the_search_stops_where_fewer_threads_get_clearly_worse(best, start, tried):
+    counts = tuned_threads(lambda count: max(count / best, best / count), 16, start)
     assert sorted(counts) == sorted(tried) and counts[-1] == best
+
+
+def test_the_search_goes_on_past_a_count_that_stays_stalled():
+    # These are FFTW's times for 256x256 on a host with 16 cores, where two threads once shared a core.
+    microseconds = {1: 489, 2: 8436, 4: 289, 8: 231, 16: 277}
+    assert tuned_threads(lambda count: microseconds[count] / 1e6, 16, 1)[-1] == 8
+
+
+@given(st.data(), st.sampled_from([2, 4, 16, 128]))
+def test_one_stalled_trial_does_not_change_the_winner(data, cores):
+    best, start, stalled = (data.draw(st.sampled_from(threads.thread_counts(cores))) for _ in range(3))
+    stalls = {stalled: 1000}
+    counts = tuned_threads(lambda count: max(count / best, best / count) + stalls.pop(count, 0), cores, start)
+    assert counts[-1] == best
 
 
 def test_the_default_shapes_double_their_side_and_one_is_in_double_precision():
