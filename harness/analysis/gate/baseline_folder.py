@@ -93,7 +93,8 @@ def open_source(path: Path, warn: Warn, candidate: Run | None = None) -> Baselin
     if not path.is_dir():
         return BaselineSource(path, warn, run=read_run(path))
     listed = []
-    for file in sorted(filter(Path.is_file, path.glob("[!.]*.jsonl")), key=lambda file: file.stat().st_mtime):
+    files = [*path.glob("[!.]*.jsonl"), *path.glob("[!.]*.jsonl.gz")]  # a compressed run gets a warning
+    for file in sorted(filter(Path.is_file, files), key=lambda file: file.stat().st_mtime):
         try:
             header = read_header(file)
         except InputError as error:

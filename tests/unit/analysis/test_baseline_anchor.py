@@ -1,5 +1,6 @@
 """A folder as a baseline stays where it began, whatever is added to it."""
 
+import gzip
 import shutil
 from datetime import date, timedelta
 
@@ -28,6 +29,16 @@ def test_a_slow_run_after_an_update_does_not_join(tmp_path, update, good):
     slow = night(tmp_path, 20, 1.3, **update)
     text = said(tmp_path, night(tmp_path, 21, 1.3, **update).path, code=1)
     assert f"for not passing after an update: {slow.path.name}" in text and "are the same in both runs" not in text
+
+
+def test_a_compressed_run_is_not_left_out_in_silence(tmp_path):
+    oldest = night(tmp_path, 0).path
+    oldest.with_suffix(".jsonl.gz").write_bytes(gzip.compress(oldest.read_bytes()))
+    oldest.unlink()
+    night(tmp_path, 1)
+    warnings = []
+    assert len(open_source(tmp_path, warnings.append).listed) == 1
+    assert len(warnings) == 1 and f"{oldest.name}.gz: it is compressed" in warnings[0]
 
 
 def test_a_wrong_run_after_an_update_does_not_make_its_failure_known(tmp_path):
