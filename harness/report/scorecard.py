@@ -3,6 +3,7 @@
 import textwrap
 
 from harness.analysis.naming import name_results
+from harness.analysis.summary.between_devices import may_be_the_hosts
 from harness.analysis.summary.device import DeviceSummary, Topic
 from harness.analysis.summary.generations import PUBLISHED_SHOWN, leaders
 from harness.analysis.summary.scorecard import (
@@ -153,7 +154,10 @@ def device_differences(summary: Summary) -> Bullets:
             subject += f" on {faster.api}"
         else:
             names = [f"{result.provenance.device} on {result.api}" for result in (faster, slower)]
-        items.append(Item(f"{subject}: {describe_difference(pair, *names)}.", results=[faster, slower]))
+        text = f"{subject}: {describe_difference(pair, *names)}."
+        if may_be_the_hosts(pair):
+            text += " The cause may be the hosts and not the cards."
+        items.append(Item(text, results=[faster, slower]))
     return Bullets(items)
 
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from harness.analysis.difference import Pair, compare_pair
 from harness.analysis.summary.device import DeviceSummary, Topic, topic_of
 from harness.grouping import grouped
+from harness.model.metrics import TO_DEVICE, TO_HOST, Role
 from harness.model.result import Key, Result
 
 MOST_TRIED = 8  # of the slowest devices, since the very slowest may be too noisy to count
@@ -35,6 +36,15 @@ def largest_differences(devices: Sequence[DeviceSummary], baseline: DeviceSummar
     real = sorted((pair for pair in pairs if pair.difference.real), key=lambda pair: -pair.factor)
     by_subject = grouped(real, lambda pair: pair.faster.peak_measured or pair.faster.benchmark)
     return [largest for largest, *_ in by_subject.values()]
+
+
+def may_be_the_hosts(pair: Pair) -> bool:
+    """Return whether the hosts could have made this difference: it is in GPUs' copies or launches, from two runs."""
+    result, base = pair.result, pair.base
+    if result.provenance.run == base.provenance.run or "cpu" in (result.provenance.kind, base.provenance.kind):
+        return False
+    is_copy = result.metric.name in (TO_DEVICE, TO_HOST) or result.metric.role is Role.OVERLAP
+    return is_copy or topic_of(result) is Topic.LATENCY
 
 
 def _is_main(result: Result) -> bool:

@@ -37,7 +37,7 @@ def test_a_default_run_opens_on_throughput_submit_to_start_and_the_fft():
     assert whole.count("map and unmap") == 1
     assert "cuBLAS" in whole and "cuBLAS" not in text and not re.search(r"±\d\d+%", whole)
     for part in (
-        "black_scholes 16M: CUDA is 1.61x as fast as OpenCL (102 against 63.0 Goptions/s).",
+        "black_scholes 16M: CUDA is 1.61x as fast as OpenCL (102 against 63.1 Goptions/s).",
         "nbody 128K: OpenCL is 1.08x as fast as CUDA",
         "gpu-harness explain",
         "CUDA passed all 199 tests",

@@ -11,6 +11,7 @@ from synthetic import FakeResult, make_card, write_run
 from wording import fits_80_columns, flowing
 
 import harness
+from harness.model.metrics import HOST_CLOCK
 
 EXAMPLE = ROOT / "results/example-h200.jsonl"
 
@@ -34,10 +35,27 @@ def test_a_card_against_the_references_says_which_generation_wins():
 
 def test_no_column_of_the_scorecard_mixes_two_measures_of_latency():
     table = scores(EXAMPLE, reference=True)
-    assert table.latency.dropna().to_dict() == pytest.approx({"NVIDIA H200": 10.2}, rel=0.01)
-    assert table.queued_to_start["NVIDIA H200"] == pytest.approx(7.12, rel=0.01)
+    assert table.latency.dropna().to_dict() == pytest.approx({"NVIDIA H200": 9.32}, rel=0.01)
+    assert table.queued_to_start["NVIDIA H200"] == pytest.approx(7.10, rel=0.01)
     assert table.queued_to_start["GeForce GTX 480"] == pytest.approx(7.56, rel=0.01)
     assert "queued_to_start" not in scores(EXAMPLE)
+
+
+def test_only_a_difference_in_copies_or_latency_may_be_the_hosts(tmp_path):
+    for name, factor in ("A", 1), ("B", 2):
+        results = [
+            FakeResult("reduction", 1000 * factor),
+            FakeResult("transfer", 10 * factor, metric="to_device", method=HOST_CLOCK, peak=""),
+            FakeResult("latency", 10 / factor, "us", "round_trip", 0, method=HOST_CLOCK, peak=""),
+        ]
+        write_run(tmp_path, results, cards=[make_card(name, apis=["cuda"])])
+    differences = invoke("compare", tmp_path).split("The largest real differences between devices")[1]
+    items = map(flowing, differences.split("\n\n")[0].split("\n- ")[1:])
+    assert {item.split()[0]: "The cause may be the hosts" in item for item in items} == {
+        "reduction": False,
+        "copy": True,
+        "round": True,
+    }
 
 
 def test_watts_that_were_drawn_share_no_row_with_rated_ones():

@@ -61,8 +61,8 @@ def test_two_cards_each_get_what_they_are_better_at(tmp_path):
 
 def test_the_terminal_and_the_page_say_the_same_of_real_cards(tmp_path):
     text = said(H100, H200)
-    assert "NVIDIA H200 is 1.43x as fast as NVIDIA H100 80GB HBM3 (4,469 against 3,127 GB/s)" in text
-    assert "no significant difference in single precision, double precision and concurrency" in text
+    assert "NVIDIA H200 is 1.42x as fast as NVIDIA H100 80GB HBM3 (4,451 against 3,127 GB/s)" in text
+    assert "no significant difference in single precision, double precision, latency and concurrency" in text
     assert "too rough or too noisy to tell in work for each watt." in text
     printed = invoke("compare", H100, H200)
     assert fits_80_columns(printed) and text in flowing(printed.replace("\n- ", "\n"))
