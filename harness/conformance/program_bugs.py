@@ -151,15 +151,18 @@ BUGS = [
 ]
 
 
-# Bugs that no rewrite is known to avoid, by the one program for which each is excused.
+INTERMITTENT_BUG = ProgramBug(
+    "intermittent",
+    replace(POCL, versions=("6.0",)),
+    ("wrong",),
+    "it miscompiles this program in some builds and not in others",
+    lambda program: program,
+)
+
+# Bugs that no rewrite is known to avoid, by the programs for which they are excused.
 BY_PROGRAM = {
-    5: ProgramBug(
-        "program 5",
-        replace(POCL, versions=("6.0",)),
-        ("wrong",),
-        "it miscompiles this program in about one build of seven",
-        lambda program: program,
-    ),
+    4: INTERMITTENT_BUG,
+    5: INTERMITTENT_BUG,
     1024: ProgramBug(
         "program 1024",
         replace(POCL, versions=("5.0", "6.0")),

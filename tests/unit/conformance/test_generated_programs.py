@@ -68,6 +68,22 @@ def test_a_known_bug_is_suspected_only_with_its_symptom_and_its_trigger(status, 
     assert ((BARRIER_BUG,) in causes) == suspected
 
 
+@pytest.mark.parametrize(
+    ("number", "status", "version", "excused"),
+    [
+        (4, "wrong", "6.0", True),
+        (5, "wrong", "6.0", True),
+        (3, "wrong", "6.0", False),
+        (4, "crashed", "6.0", False),
+        (4, "wrong", "7.1", False),
+    ],
+)
+def test_the_intermittent_bug_is_excused_only_where_it_was_seen(number, status, version, excused):
+    bug = program_bugs.known_for_program(number, status, pocl(version))
+    failed = replace(blank_record(f"program {number}"), status=status, reason="off")
+    assert as_known(failed, pocl(version), [bug] if bug else []).known == excused
+
+
 def test_on_another_version_the_bug_is_named_and_still_fails():
     wrong = replace(
         blank_record("program 1026"), status="wrong", reason="off", forms={"": 57}, mistakes={"": Mistakes()}
